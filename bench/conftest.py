@@ -1,0 +1,90 @@
+"""Races between hdsdr and its peers. Each file's table goes to bench/results/<name>.md."""
+
+import time
+import tracemalloc
+from collections import defaultdict
+
+import pytest
+
+from bench.report import RESULTS, markdown, write
+from hdsdr.backend.devices import gpu_names
+
+BUDGET = 1.0  # seconds of repeats for each contender
+SETTLE = 0.15  # lets the previous contender's BLAS threads stop spinning
+TABLES = defaultdict(list)
+
+
+def timed(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def rounds_for(function):
+    """Warm up, and choose how many timings fit the budget."""
+    time.sleep(SETTLE)
+    first = timed(function)
+    first = timed(function) if first < BUDGET else first  # the first call may import
+    return int(min(max(BUDGET / first, 3 if first < BUDGET else 1), 500))
+
+
+def best_time(function):
+    return min(timed(function) for _ in range(rounds_for(function)))
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+@pytest.fixture
+def record(request):
+    """Add a row to this file's table: `record({"column": value, ...})`."""
+    return TABLES[request.path.stem.removeprefix("test_")].append
+
+
+@pytest.fixture
+def race(benchmark, record):
+    """`race(case, ours, peers, target=)` times hdsdr beside each of `peers`, a dict of functions.
+
+    The row names the fastest peer. `target` is the speed-up wanted over it: a miss is reported,
+    never failed. Further keywords become columns. Returns the best times in seconds, by name.
+    """
+
+    def run(case, ours, peers, target=1.0, **columns):
+        times = {name: best_time(peer) for name, peer in peers.items()}
+        fastest = min(times, key=times.get)
+        benchmark.pedantic(ours, rounds=rounds_for(ours))
+        times["hdsdr"] = benchmark.stats.stats.min
+        speedup = times[fastest] / times["hdsdr"]
+        record(
+            {
+                "Case": case,
+                "hdsdr, ms": 1e3 * times["hdsdr"],
+                "Peak MB": peak_bytes(ours) / 1e6,
+                "Fastest peer": fastest,
+                "Peer, ms": 1e3 * times[fastest],
+                "Speed-up": speedup,
+                "Target": f"{target:.3g}" + ("" if speedup >= target else " (missed)"),
+                **columns,
+            }
+        )
+        return times
+
+    return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not gpu_names():
+        pytest.skip("needs CuPy and a GPU")
+
+
+def pytest_terminal_summary(terminalreporter):
+    for name, rows in TABLES.items():
+        if rows:
+            write(name, rows)
+            terminalreporter.write_sep("-", str(RESULTS / f"{name}.md"))
+            terminalreporter.write_line(markdown(rows))

@@ -1,0 +1,62 @@
+"""CuPy's versions of the kernels, on cuBLAS and cuSOLVER."""
+
+import math
+
+import cupy
+import cupyx
+from cupy import cublas
+from cupyx.scipy.linalg import solve_triangular
+
+from hdsdr.backend.arrays import Array
+
+
+def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
+    if a.ndim > 2 or not left.size:
+        return NotImplemented
+    if a.strides[0] > a.strides[1]:
+        return subtract_product(a.T, right.T, left.T, overwrite=overwrite).T
+    out = a.astype(cupy.float64, order="F", copy=not overwrite)
+    left, right = cupy.asfortranarray(left), cupy.asfortranarray(right)
+    return cublas.gemm("N", "N", left, right, out=out, alpha=-1.0, beta=1.0)
+
+
+def add_gram(block: Array, total: Array | None = None) -> Array:
+    """`block.T @ block` is a general product in CuPy; `syrk` does half the work."""
+    if block.ndim > 2 or min(block.shape) < 2 or (total is not None and total.ndim > 2):
+        return NotImplemented
+    size = block.shape[1]
+    total = cupy.zeros((size, size), order="F") if total is None else cupy.asfortranarray(total)
+    # cublas.syrk mistakes the transposition of a strided operand, and copies one whose order
+    # differs from that of `out`: so it gets Fortran order on both sides.
+    if block.strides[0] > block.strides[1]:
+        return cublas.syrk("N", cupy.asfortranarray(block.T), out=total, beta=1.0, lower=True)
+    return cublas.syrk("T", cupy.asfortranarray(block), out=total, beta=1.0, lower=True)
+
+
+def cholesky(a: Array, *, overwrite: bool = False) -> Array:
+    """cuSOLVER leaves garbage on failure, so each factor is checked against the diagonal of `a`.
+
+    Unlike CuPy's own check, this neither waits for the device nor fails the whole batch.
+    """
+    with cupyx.errstate(linalg="ignore"):
+        factor = cupy.linalg.cholesky(a)
+    wanted = cupy.diagonal(a, axis1=-2, axis2=-1)
+    pivots = cupy.diagonal(factor, axis1=-2, axis2=-1)
+    sound = (pivots > 0) & (cupy.abs((factor * factor).sum(axis=-1) - wanted) <= 1e-10 * wanted)
+    return cupy.where(sound.all(axis=-1)[..., None, None], factor, math.nan)
+
+
+def solve_lower(lower: Array, b: Array) -> Array:
+    if not b.size:
+        return NotImplemented
+    lead = cupy.broadcast_shapes(lower.shape[:-2], b.shape[:-2])
+    lower, b = (cupy.broadcast_to(x, lead + x.shape[-2:]) for x in (lower, b))
+    return solve_triangular(lower, b, lower=True)
+
+
+def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
+    return solve_lower(lower, cupy.eye(lower.shape[-1]))
+
+
+def qr_triangle(a: Array) -> Array:
+    return cupy.linalg.qr(a, mode="r")

@@ -1,0 +1,124 @@
+"""Dense linear algebra that the array API lacks, or that vendors do faster.
+
+Every kernel takes float64 arrays with leading batch axes. None raises on a singular matrix, so
+that one bad problem cannot stop a batch.
+"""
+
+import math
+
+from hdsdr.backend.arrays import Array, cast, diagonal, filled, identity, namespace
+from hdsdr.backend.dispatch import kernel
+
+
+@kernel
+def matmul(a: Array, b: Array) -> Array:
+    """`a @ b`, for products that may be large: it keeps a hot path within one BLAS."""
+    return a @ b
+
+
+@kernel
+def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
+    """`a - left @ right` in float64, for `a` of any real dtype."""
+    return cast(a, left.dtype) - left @ right
+
+
+@kernel
+def add_gram(block: Array, total: Array | None = None) -> Array:
+    """`total + block′ block`, overwriting `total`. Only the lower triangle is meaningful."""
+    return block.mT @ block if total is None else total + block.mT @ block
+
+
+@kernel
+def mirror(lower: Array) -> Array:
+    """The symmetric matrix with the given lower triangle, which it may overwrite."""
+    xp = namespace(lower)
+    return xp.tril(lower) + xp.tril(lower, k=-1).mT
+
+
+@kernel
+def gram(a: Array) -> Array:
+    """`a′ a`."""
+    return mirror(add_gram(a))
+
+
+@kernel
+def lower_gram(lower: Array) -> Array:
+    """`gram` of a lower triangular matrix."""
+    return gram(lower)
+
+
+@kernel
+def add_to_diagonal(a: Array, shift: Array) -> Array:
+    """`a + shift I` as a new matrix, with one shift per problem."""
+    return a + shift[..., None, None] * identity(a.shape[-1], a)
+
+
+@kernel
+def cholesky(a: Array, *, overwrite: bool = False) -> Array:
+    """The lower Cholesky factor, with NaN on its diagonal where `a` is not positive definite."""
+    xp = namespace(a)
+    try:
+        return xp.linalg.cholesky(a)
+    except (ValueError, RuntimeError):  # the bases of NumPy's and PyTorch's LinAlgError
+        stack = xp.reshape(a, (-1, *a.shape[-2:]))
+        half = stack.shape[0] // 2
+        if half == 0:
+            return filled(a.shape, math.nan, a)
+        halves = [cholesky(stack[:half, ...]), cholesky(stack[half:, ...])]
+        return xp.reshape(xp.concat(halves), a.shape)
+
+
+@kernel
+def solve_lower(lower: Array, b: Array) -> Array:
+    """`lower⁻¹ b`; not finite where `lower` is singular."""
+    return invert_lower(lower) @ b
+
+
+@kernel
+def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
+    """The inverse of a lower triangular matrix; not finite where it is singular."""
+    xp = namespace(lower)
+    regular = xp.all(xp.abs(diagonal(lower)) > 0, axis=-1)[..., None, None]
+    # The transpose is upper triangular, so LU factorisation makes no row swaps.
+    inverse = xp.linalg.inv(xp.where(regular, lower.mT, identity(lower.shape[-1], lower))).mT
+    return xp.where(regular, inverse, math.nan)
+
+
+@kernel
+def inverse_root(a: Array, *, overwrite: bool = False) -> Array:
+    """Lower triangular W with W′W = a⁻¹; not finite where `a` is not positive definite."""
+    return invert_lower(cholesky(a, overwrite=overwrite), overwrite=True)
+
+
+@kernel
+def qr(a: Array) -> tuple[Array, Array]:
+    """The thin QR factorisation."""
+    orthonormal, triangle = namespace(a).linalg.qr(a)
+    return orthonormal, triangle
+
+
+@kernel
+def qr_triangle(a: Array) -> Array:
+    """The triangle of `qr` alone."""
+    return qr(a)[1]
+
+
+@kernel
+def sum_squares(a: Array, axis: int) -> Array:
+    """The sums of squares along axis -1 (one per row) or -2 (one per column)."""
+    return namespace(a).sum(a * a, axis=axis)
+
+
+def squared_norm(a: Array) -> Array:
+    """The squared Frobenius norm."""
+    return namespace(a).sum(sum_squares(a, -1), axis=-1)
+
+
+def invert_upper(upper: Array) -> Array:
+    return invert_lower(upper.mT).mT
+
+
+def log_determinant(triangle: Array) -> Array:
+    """log det T′T for a triangular T."""
+    xp = namespace(triangle)
+    return 2 * xp.sum(xp.log(xp.abs(diagonal(triangle))), axis=-1)

@@ -1,0 +1,171 @@
+"""NumPy's versions of the kernels, on SciPy's BLAS and LAPACK.
+
+NumPy and SciPy each ship an OpenBLAS whose threads spin after a call, and alternating between
+the two can cost several times the work. So every large product goes through SciPy's.
+"""
+
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from hdsdr.backend.arrays import Array
+
+SMALL_PRODUCT = 2**15  # multiplications; NumPy's BLAS does these on one thread, with less overhead
+SMALL_SIDE = 48  # up to here, vectorising across a batch beats one LAPACK call per matrix
+TILE = 64
+
+
+def _fortran(a: Array) -> tuple[Array, bool]:
+    """`a` or its transpose, whichever BLAS reads without a copy, and whether it is the latter."""
+    return (a.T, True) if a.strides[0] > a.strides[1] else (a, False)
+
+
+def _each_matrix(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Extend a kernel on one matrix to batches of large ones, declining those of small ones."""
+
+    @wraps(function)
+    def batched(a: Array, **options: Any) -> Array:
+        if a.ndim == 2 and a.size:
+            return function(a, **options)
+        if a.shape[-1] <= SMALL_SIDE or not a.size:
+            return NotImplemented
+        results = np.stack([function(one) for one in a.reshape(-1, *a.shape[-2:])])
+        return results.reshape(*a.shape[:-2], *results.shape[1:])
+
+    return batched
+
+
+def matmul(a: Array, b: Array) -> Array:
+    if a.ndim > 2 or b.ndim > 2 or a.size * b.shape[1] < SMALL_PRODUCT:
+        return a @ b
+    if a.shape[0] < b.shape[1]:  # OpenBLAS is up to three times faster on tall results
+        return matmul(b.T, a.T).T
+    (a, trans_a), (b, trans_b) = _fortran(a), _fortran(b)
+    return blas.dgemm(1.0, a, b, trans_a=trans_a, trans_b=trans_b)
+
+
+def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
+    if a.ndim > 2 or a.size * left.shape[-1] < SMALL_PRODUCT:
+        return a - left @ right
+    if a.strides[0] > a.strides[1]:
+        return subtract_product(a.T, right.T, left.T, overwrite=overwrite).T
+    out = np.array(a, dtype=np.float64, order="F", copy=None if overwrite else True)
+    (left, trans_a), (right, trans_b) = _fortran(left), _fortran(right)
+    return blas.dgemm(-1.0, left, right, 1.0, out, trans_a, trans_b, overwrite_c=True)
+
+
+def add_gram(block: Array, total: Array | None = None) -> Array:
+    if block.ndim > 2 or not block.size or (total is not None and total.ndim > 2):
+        return NotImplemented
+    block, transposed = _fortran(block)
+    if total is None:
+        return blas.dsyrk(1.0, block, trans=not transposed, lower=True)
+    return blas.dsyrk(1.0, block, 1.0, total, not transposed, lower=True, overwrite_c=True)
+
+
+def gram(a: Array) -> Array:
+    return a.mT @ a if a.ndim > 2 or a.size * a.shape[1] < SMALL_PRODUCT else NotImplemented
+
+
+_ABOVE = np.triu(np.ones((TILE, TILE), dtype=bool), 1)
+
+
+def mirror(lower: Array) -> Array:
+    if lower.ndim > 2:
+        return lower  # batched products are whole already
+    for start in range(0, len(lower), TILE):
+        rows, after = slice(start, start + TILE), slice(start + TILE, None)
+        tile = lower[rows, rows]
+        np.copyto(tile, tile.T, where=_ABOVE[: len(tile), : len(tile)])
+        lower[rows, after] = lower[after, rows].T
+    return lower
+
+
+@_each_matrix
+def lower_gram(lower: Array) -> Array:
+    return mirror(lapack.dlauum(lower, lower=True)[0])
+
+
+def add_to_diagonal(a: Array, shift: Array) -> Array:
+    shifted = a.copy(order="K")
+    np.einsum("...ii->...i", shifted)[...] += shift[..., None]
+    return shifted
+
+
+@_each_matrix
+def cholesky(a: Array, *, overwrite: bool = False) -> Array:
+    factor, failed = lapack.dpotrf(a, lower=True, overwrite_a=overwrite)
+    if failed:
+        factor.fill(math.nan)
+    return factor
+
+
+@_each_matrix
+def _trtri(lower: Array, *, overwrite: bool = False) -> Array:
+    inverse, failed = lapack.dtrtri(lower, lower=True, overwrite_c=overwrite)
+    if failed:
+        inverse.fill(math.nan)
+    return inverse
+
+
+def solve_lower(lower: Array, b: Array) -> Array:
+    if lower.ndim > 2 or b.ndim > 2 or not b.size:
+        return NotImplemented
+    return blas.dtrsm(1.0, lower, b, lower=True)
+
+
+def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
+    inverse = _trtri(lower, overwrite=overwrite)
+    return _invert_by_rows(lower, factor=False) if inverse is NotImplemented else inverse
+
+
+def inverse_root(a: Array, *, overwrite: bool = False) -> Array:
+    if a.ndim == 2 or a.shape[-1] > SMALL_SIDE:
+        return NotImplemented
+    return _invert_by_rows(a, factor=True)
+
+
+def _invert_by_rows(a: Array, *, factor: bool) -> Array:
+    """Invert small triangles, or with `factor` the Cholesky factors of `a`, across a batch."""
+    size = a.shape[-1]
+    stack = np.moveaxis(a.reshape(math.prod(a.shape[:-2]), size, size), 0, -1).copy()
+    inverse = np.zeros_like(stack)
+    for j in range(size):
+        done, row, pivot = inverse[:j, :j], stack[j, :j], stack[j, j]
+        if factor:
+            row = np.einsum("ijb,jb->ib", done, row)
+            pivot = np.sqrt(pivot - np.einsum("ib,ib->b", row, row))
+        inverse[j, j] = 1 / pivot
+        inverse[j, :j] = np.einsum("ib,ijb->jb", row, done) * -inverse[j, j]
+    return np.moveaxis(inverse, -1, 0).copy().reshape(a.shape)
+
+
+def _upper(packed: Array) -> Array:
+    top = packed[: min(packed.shape)]
+    if top.shape[1] > TILE:
+        return np.triu(top)
+    return np.where(_ABOVE.T[: top.shape[0], : top.shape[1]], 0.0, top)
+
+
+def qr(a: Array) -> tuple[Array, Array]:
+    if a.ndim > 2 or not a.size:
+        return NotImplemented
+    work = TILE * a.shape[1]
+    packed, reflectors = lapack.dgeqrf(a, lwork=work)[:2]
+    triangle = _upper(packed)
+    columns = packed[:, : len(reflectors)]
+    return lapack.dorgqr(columns, reflectors, lwork=work, overwrite_a=True)[0], triangle
+
+
+def qr_triangle(a: Array) -> Array:
+    if a.ndim > 2 or not a.size:
+        return np.linalg.qr(a, mode="r")
+    return _upper(lapack.dgeqrt(min(TILE, *a.shape), a)[0])
+
+
+def sum_squares(a: Array, axis: int) -> Array:
+    return np.einsum("...ij,...ij->...i" if axis == -1 else "...ij,...ij->...j", a, a)

@@ -1,0 +1,173 @@
+"""A matrix that can be passed over, one block of its long axis at a time."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from hdsdr.backend.arrays import Array, filled, move, namespace, on_gpu, to_host, working
+from hdsdr.backend.checks import nonfinite_error
+from hdsdr.blocks.progress import with_progress
+from hdsdr.blocks.trees import tree_add, tree_concat
+
+CPU_BLOCK_BYTES = 2**23  # stays in the last-level cache between the steps of a pass
+GPU_BLOCK_BYTES = 2**30
+LEAST_ROWS = 384  # symmetric products on fewer rows run below the speed of BLAS
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An (..., n, p) array that supports slicing, and the device on which to work on it.
+
+    A block always has its long axis first: it is some rows of a tall matrix, or the transpose of
+    some columns of a wide one. It arrives in its stored dtype and must not be written to.
+
+    Each pass calls `function(block, *along, *shared)`. The arrays in `along` have one row for
+    each entry of the long axis and are cut to match the block; those in `shared` are passed
+    whole. Both follow the block to its device, except integer NumPy arrays, which stay on the
+    host. Functions take their arrays this way, never from a closure, so that they can travel.
+    """
+
+    array: Any
+    like: Array
+    """An empty float64 array on the device where the work is done."""
+    dtype: Any
+    """The dtype of results."""
+    wide: bool
+    resident: bool
+    """Whether the array is already in the memory of that device."""
+    columns: Sequence[str] | None = None
+    block_bytes: int | None = None
+    progress: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.array.shape)
+
+    @property
+    def long(self) -> int:
+        return self.array.shape[-1 if self.wide else -2]
+
+    @property
+    def short(self) -> int:
+        return self.array.shape[-2 if self.wide else -1]
+
+    def oriented(self, *, wide: bool) -> Self:
+        """The same matrix, cut into blocks of columns if `wide` and of rows if not."""
+        return self if wide == self.wide else replace(self, wide=wide)
+
+    def map(
+        self, function: Callable[..., Any], along: Sequence[Array] = (), shared: Sequence[Any] = ()
+    ) -> Any:
+        """Join results that have one row for each row of their block."""
+        parts = [function(*arguments, *shared) for arguments in self._blocks(along)]
+        return tree_concat(parts, axis=-2)
+
+    def fold(
+        self,
+        step: Callable[..., Any],
+        merge: Callable[[Any, Any], Any],
+        along: Sequence[Array] = (),
+        shared: Sequence[Any] = (),
+    ) -> Any:
+        """Accumulate `total = step(total, block, ...)` from None, which lets `step` work in place.
+
+        `merge` joins two totals where blocks are summarised in parallel.
+        """
+        total = None
+        for arguments in self._blocks(along):
+            total = step(total, *arguments, *shared)
+        return total
+
+    def reduce(
+        self,
+        summarize: Callable[..., Any],
+        merge: Callable[[Any, Any], Any] = tree_add,
+        along: Sequence[Array] = (),
+        shared: Sequence[Any] = (),
+    ) -> Any:
+        """Merge the summaries of the blocks; by default, add them."""
+        return self.fold(partial(_absorb, summarize, merge), merge, along, shared)
+
+    def map_problems(self, function: Callable[..., Any], *each: Array) -> Any:
+        """Call `function(source, *each)` on slabs of a batch, and join the results on axis 0.
+
+        The arrays in `each` have the batch axes of the source first.
+        """
+        slabs = self.slabs()
+        parts = [
+            function(self.holding(move(self.array[rows, ...], self.like)), *cut(each, rows))
+            for rows in with_progress(slabs, len(slabs), "problems", self.progress)
+        ]
+        return tree_concat(parts, axis=0)
+
+    def slabs(self) -> list[slice]:
+        """Cuts of the first batch axis, each about one block in size."""
+        size = max(1, self._bytes() // (8 * math.prod(self.shape[1:])))
+        return _cuts(self.shape[0], size)
+
+    def holding(self, array: Array) -> "Source":
+        """A source with the same settings for an array in memory."""
+        like = working(np.empty(0), array)
+        return Source(array, like, like.dtype, self.wide, True, self.columns, self.block_bytes)
+
+    def check_finite(self, name: str) -> None:
+        """Raise on the first NaN or infinity. This is a pass: call it once a summary shows one."""
+        found = to_host(self.map(_first_nonfinite))
+        if (bad := np.argwhere(found[..., 0] != 0)).size:
+            *problem, long = bad[0]
+            value, short = found[tuple(bad[0])]
+            index = (int(short), long) if self.wide else (long, int(short))
+            raise nonfinite_error(name, value, (*problem, *index), self.columns)
+
+    def _bytes(self) -> int:
+        return self.block_bytes or (GPU_BLOCK_BYTES if on_gpu(self.like) else CPU_BLOCK_BYTES)
+
+    def _rows_per_block(self) -> int:
+        rows = self._bytes() // (8 * self.short * math.prod(self.array.shape[:-2]))
+        rows = max(rows, 1 if self.block_bytes else LEAST_ROWS)
+        # A compressed store decodes whole chunks, so a block takes whole chunks too.
+        stored = getattr(self.array, "chunks", (1, 1))[-1 if self.wide else -2]
+        return max(rows // stored, 1) * stored
+
+    def _blocks(self, along: Sequence[Array]) -> Iterable[Sequence[Array]]:
+        rows = self._rows_per_block()
+        if self.resident and rows >= self.long:
+            return [(self.array.mT if self.wide else self.array, *along)]
+        cuts = _cuts(self.long, rows)
+        return with_progress(self._read(cuts, along), len(cuts), "blocks", self.progress)
+
+    def _read(self, cuts: list[slice], along: Sequence[Array]) -> Iterator[Sequence[Array]]:
+        for rows in cuts:
+            block = move(
+                self.array[..., rows] if self.wide else self.array[..., rows, :], self.like
+            )
+            yield block.mT if self.wide else block, *(x[..., rows, :] for x in along)
+
+
+def cut(arrays: Sequence[Array], rows: slice) -> list[Array]:
+    return [x[rows, ...] for x in arrays]
+
+
+def _cuts(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def _absorb(
+    summarize: Callable[..., Any], merge: Callable[[Any, Any], Any], total: Any, *arguments: Any
+) -> Any:
+    summary = summarize(*arguments)
+    return summary if total is None else merge(total, summary)
+
+
+def _first_nonfinite(block: Array) -> Array:
+    """For each row, its first value that is not finite (else 0) and that value's position."""
+    xp = namespace(block)
+    block = working(block)
+    bad = xp.where(xp.isfinite(block), filled((), 0.0, block), block)
+    position = xp.argmax(xp.astype(bad != 0, xp.int8), axis=-1, keepdims=True)
+    value = xp.take_along_axis(bad, position, axis=-1)
+    return xp.concat([value, working(position)], axis=-1)

@@ -1,0 +1,135 @@
+"""S⁺ for S = R′R, as an operator that works on the short side of R."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hdsdr.backend.arrays import Array, cast, computing_on, identity, namespace, trace, working
+from hdsdr.backend.checks import as_finite, check_probability, check_same_device
+from hdsdr.backend.devices import check_fits
+from hdsdr.backend.kernels import gram
+from hdsdr.blocks import Matrix, Source, open_source
+from hdsdr.linalg.root import Noise, Root, gram_root, rounding_level
+
+LARGEST_TRACE, SMALLEST_TRACE = 1e280, 1e-280
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScatterPinv:
+    """The Moore-Penrose inverse S⁺ = R⁺R⁺′ of a scatter matrix. See `scatter_pinv`."""
+
+    matrix: Matrix
+    root: Root
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(..., p, p)."""
+        shape = self.matrix.source.shape
+        return (*shape[:-2], shape[-1], shape[-1])
+
+    @property
+    def rank(self) -> Any:
+        """The rank of S: an int, or an integer array for a batch."""
+        rank = self.root.rank
+        return int(rank) if rank.ndim == 0 else cast(rank, namespace(rank).int64)
+
+    def __repr__(self) -> str:
+        return f"ScatterPinv(shape={self.shape}, rank={self.rank})"
+
+    def __matmul__(self, other: Any) -> Array:
+        """S⁺ times a vector of length p or an (..., p, c) matrix."""
+        source = self.matrix.source
+        check_same_device(source.like, operand=other)
+        with computing_on(source.like):
+            x = working(as_finite(other, "the operand"), source.like)
+            if x.ndim == 0 or x.shape[-min(x.ndim, 2)] != self.shape[-1]:
+                raise ValueError(f"S⁺ has shape {self.shape}, the operand {tuple(x.shape)}")
+            product = self._apply(x[:, None])[..., 0] if x.ndim == 1 else self._apply(x)
+            return cast(product, source.dtype)
+
+    def dense(self) -> Array:
+        """S⁺ as an (..., p, p) array."""
+        source, root = self.matrix.source, self.root
+        check_fits(16 * source.shape[-1] ** 2, "a dense S⁺", source.like)
+        with computing_on(source.like):
+            eye = identity(source.short, source.like)
+            if source.wide:
+                half = self._pinv(root.project(eye)).mT
+            else:
+                half = self.whiten(eye)
+            return cast(gram(half), source.dtype)
+
+    def whiten(self, x: Array, product: Array | None = None) -> Array:
+        """Some Z with Z′Z = x′S⁺x: `coordinates` unless a shorter one is as accurate."""
+        if self.matrix.source.wide or self.root.refine:
+            return self.coordinates(x, product)
+        return self.root.whiten(x)
+
+    def coordinates(self, x: Array, product: Array | None = None) -> Array:
+        """R⁺′x, with one row per subject. A known `product` R x saves a pass when R is wide."""
+        matrix, root = self.matrix, self.root
+
+        def approximate(x: Array, product: Array | None = None) -> Array:
+            if not matrix.source.wide:
+                return matrix.times(root.solve(x))
+            return root.solve(matrix.times(x) if product is None else product)
+
+        z = approximate(x, product)
+        return z + approximate(x - matrix.transposed_times(z)) if root.refine else z
+
+    def _pinv(self, z: Array) -> Array:
+        """R⁺z."""
+        matrix, root = self.matrix, self.root
+
+        def approximate(z: Array) -> Array:
+            if matrix.source.wide:
+                return matrix.transposed_times(root.solve(z))
+            return root.solve(matrix.transposed_times(z))
+
+        x = approximate(z)
+        return x + approximate(z - matrix.times(x)) if root.refine else x
+
+    def _apply(self, x: Array) -> Array:
+        if self.matrix.source.wide or self.root.refine:
+            return self._pinv(self.coordinates(x))
+        return self.root.solve(x)
+
+
+def scatter_pinv(R: Any, *, rtol: float | None = None) -> ScatterPinv:
+    """The Moore-Penrose inverse of S = R′R, without forming a p × p matrix when p > m.
+
+    The result is about as accurate as an SVD of R, and usually costs one symmetric product and
+    one Cholesky factorisation on the short side. It keeps a reference to R: do not change R
+    while using it.
+
+    Parameters
+    ----------
+    R : (..., m, p) array
+        Usually residuals. It is not centred here.
+    rtol : float, optional
+        Singular values of R below `rtol` times its Frobenius norm count as zero. The default is
+        the larger of max(m, p) float64 epsilons and 32 epsilons of R's dtype.
+
+    Examples
+    --------
+    >>> op = hdsdr.linalg.scatter_pinv([[1.0, 0.0, 0.0], [0.0, 2.0, 0.0]])
+    >>> op.rank, (op @ [1.0, 1.0, 1.0]).tolist()
+    (2, [1.0, 0.25, 0.0])
+    """
+    if rtol is not None:
+        check_probability(rtol, "rtol")
+    matrix = Matrix.of(open_source(R, "R"))
+    with computing_on(matrix.source.like):
+        short_gram, _ = matrix.gram()
+        check_magnitude(trace(short_gram), matrix.source, "R")
+        noise = Noise(rtol or rounding_level(matrix, 32))
+        return ScatterPinv(matrix, gram_root(matrix, short_gram, noise))
+
+
+def check_magnitude(squares: Array, source: Source, name: str) -> None:
+    """Explain a sum of squares of the source that is not finite, or is about to leave float64."""
+    xp = namespace(squares)
+    if not xp.all((squares < LARGEST_TRACE) & ((squares > SMALLEST_TRACE) | (squares == 0))):
+        source.check_finite(name)
+        raise ValueError(
+            f"{name} has values beyond about 1e±140, too extreme to square; rescale it"
+        )

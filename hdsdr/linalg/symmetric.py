@@ -1,0 +1,60 @@
+"""The pseudo-inverse of symmetric matrices."""
+
+from typing import Any
+
+from hdsdr.backend.arrays import (
+    EPS,
+    TINY,
+    Array,
+    cast,
+    computing_on,
+    namespace,
+    result_dtype,
+    working,
+)
+from hdsdr.backend.checks import as_finite, check_probability, check_symmetric
+from hdsdr.backend.kernels import inverse_root, lower_gram, squared_norm
+
+
+def pinvh(S: Any, *, rtol: float | None = None) -> Array:
+    """The Moore-Penrose inverse of symmetric matrices, definite or not.
+
+    Positive definite matrices go through Cholesky, the others through an eigendecomposition.
+    If S = R′R and you have R, `scatter_pinv` is faster and keeps twice the digits.
+
+    Parameters
+    ----------
+    S : (..., p, p) array
+    rtol : float, optional
+        Eigenvalues below `rtol` times the largest, in magnitude, count as zero. The default is
+        the larger of p float64 epsilons and min(p, 32) epsilons of S's dtype.
+
+    Examples
+    --------
+    >>> hdsdr.linalg.pinvh([[-2.0, 0.0], [0.0, 0.0]]).tolist()
+    [[-0.5, 0.0], [0.0, 0.0]]
+    """
+    S = as_finite(S, "S")
+    xp, dtype = namespace(S), result_dtype(S)
+    with computing_on(S):
+        check_symmetric(S, "S")
+        if rtol is None:
+            rtol = max(S.shape[-1] * EPS, min(S.shape[-1], 32) * float(xp.finfo(dtype).eps))
+        check_probability(rtol, "rtol")
+        S = working(S)
+        whitener = inverse_root(S)
+        # The largest row sum bounds the top eigenvalue; 1 / tr S⁻¹ bounds the bottom one.
+        top = xp.max(xp.sum(xp.abs(S), axis=-1), axis=-1)
+        if xp.all(top * squared_norm(whitener) * rtol < 1):
+            return cast(lower_gram(whitener), dtype)
+        return cast(spectral_pinv(S, rtol)[0], dtype)
+
+
+def spectral_pinv(S: Array, rtol: float, floor: Array | float = 0.0) -> tuple[Array, Array]:
+    """The pseudo-inverse and the rank, without eigenvalues up to `rtol` × largest + `floor`."""
+    xp = namespace(S)
+    values, vectors = xp.linalg.eigh(S)
+    sizes = xp.abs(values)
+    kept = sizes > rtol * xp.max(sizes, axis=-1, keepdims=True) + floor + TINY
+    inverse = xp.where(kept, 1 / values, 0.0)
+    return (vectors * inverse[..., None, :]) @ vectors.mT, xp.sum(working(kept), axis=-1)
