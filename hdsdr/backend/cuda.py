@@ -6,8 +6,11 @@ import cupy
 import cupyx
 from cupy import cublas
 from cupyx.scipy.linalg import solve_triangular
+from numpy.random import SeedSequence
 
 from hdsdr.backend.arrays import Array
+
+JACOBI_SIDE = 32  # CuPy solves a batch by Jacobi sweeps, which are slow on larger matrices
 
 
 def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
@@ -60,3 +63,15 @@ def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
 
 def qr_triangle(a: Array) -> Array:
     return cupy.linalg.qr(a, mode="r")
+
+
+def eigh(a: Array) -> tuple[Array, Array]:
+    if a.ndim == 2 or a.shape[-1] <= JACOBI_SIDE or not a.size:
+        return NotImplemented
+    values, vectors = zip(*map(cupy.linalg.eigh, a.reshape(-1, *a.shape[-2:])), strict=True)
+    return cupy.stack(values).reshape(a.shape[:-1]), cupy.stack(vectors).reshape(a.shape)
+
+
+def draw_normal(like: Array, seed: SeedSequence, shape: tuple[int, ...]) -> Array:
+    with like.device:
+        return cupy.random.RandomState(seed.generate_state(1, "u8")[0]).standard_normal(shape)

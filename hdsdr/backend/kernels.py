@@ -104,6 +104,21 @@ def qr_triangle(a: Array) -> Array:
 
 
 @kernel
+def eigh(a: Array) -> tuple[Array, Array]:
+    """Ascending eigenvalues and their vectors, from the lower triangle of a finite matrix."""
+    values, vectors = namespace(a).linalg.eigh(a)
+    return values, vectors
+
+
+@kernel
+def outer_eigh(a: Array, lowest: int, highest: int) -> tuple[Array, Array]:
+    """The first `lowest` and the last `highest` pairs of `eigh`, which must not overlap."""
+    xp, start = namespace(a), a.shape[-1] - highest
+    values, vectors = (xp.concat([x[..., :lowest], x[..., start:]], axis=-1) for x in eigh(a))
+    return values, vectors
+
+
+@kernel
 def sum_squares(a: Array, axis: int) -> Array:
     """The sums of squares along axis -1 (one per row) or -2 (one per column)."""
     return namespace(a).sum(a * a, axis=axis)

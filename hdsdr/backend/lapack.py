@@ -167,5 +167,41 @@ def qr_triangle(a: Array) -> Array:
     return _upper(lapack.dgeqrt(min(TILE, *a.shape), a)[0])
 
 
+def eigh(a: Array) -> tuple[Array, Array]:
+    if a.ndim > 2 or not a.size:
+        return NotImplemented
+    values, vectors, failed = lapack.dsyevd(a, lower=True)
+    return NotImplemented if failed else (values, vectors)
+
+
+def outer_eigh(a: Array, lowest: int, highest: int) -> tuple[Array, Array]:
+    """One reduction to tridiagonal form serves both ends, and only their vectors are found."""
+    size = a.shape[-1]
+    if size <= SMALL_SIDE or 4 * (lowest + highest) > size or not a.size:
+        return NotImplemented
+    if a.ndim > 2:
+        pairs = [outer_eigh(one, lowest, highest) for one in a]
+        if any(pair is NotImplemented for pair in pairs):
+            return NotImplemented
+        return np.stack([pair[0] for pair in pairs]), np.stack([pair[1] for pair in pairs])
+    packed, main, beside, reflectors, _ = lapack.dsytrd(a, lower=True, lwork=TILE * size)
+    scale = max(np.abs(main).max(), np.abs(beside).max()) or 1.0
+    main, beside = main / scale, beside / scale
+    spectrum, failed = lapack.dsterf(main, beside)
+    values = np.concatenate([spectrum[:lowest], spectrum[size - highest :]])
+    one_block = np.ones(size, np.intc), np.full(size, size, np.intc)
+    vectors, stalled = lapack.dstein(main, beside, values, *one_block)
+    # Inverse iteration can fail quietly on repeated eigenvalues; divide and conquer cannot.
+    residuals = (main[:, None] - values) * vectors
+    residuals[1:] += beside[:, None] * vectors[:-1]
+    residuals[:-1] += beside[:, None] * vectors[1:]
+    overlaps = matmul(vectors.T, vectors) - np.eye(len(values))
+    if failed or stalled or not np.abs(np.vstack([residuals, overlaps])).max() < 1e-13:
+        return NotImplemented
+    work = TILE * (len(values) + TILE + 1)
+    vectors[1:] = lapack.dormqr("L", "N", packed[1:, :-1], reflectors, vectors[1:], work)[0]
+    return values * scale, vectors
+
+
 def sum_squares(a: Array, axis: int) -> Array:
     return np.einsum("...ij,...ij->...i" if axis == -1 else "...ij,...ij->...j", a, a)

@@ -13,7 +13,7 @@ from hdsdr.backend.arrays import (
     working,
 )
 from hdsdr.backend.checks import as_finite, check_probability, check_symmetric
-from hdsdr.backend.kernels import inverse_root, lower_gram, squared_norm
+from hdsdr.backend.kernels import eigh, inverse_root, lower_gram, matmul, squared_norm
 
 
 def pinvh(S: Any, *, rtol: float | None = None) -> Array:
@@ -53,8 +53,8 @@ def pinvh(S: Any, *, rtol: float | None = None) -> Array:
 def spectral_pinv(S: Array, rtol: float, floor: Array | float = 0.0) -> tuple[Array, Array]:
     """The pseudo-inverse and the rank, without eigenvalues up to `rtol` × largest + `floor`."""
     xp = namespace(S)
-    values, vectors = xp.linalg.eigh(S)
+    values, vectors = eigh(S)
     sizes = xp.abs(values)
     kept = sizes > rtol * xp.max(sizes, axis=-1, keepdims=True) + floor + TINY
     inverse = xp.where(kept, 1 / values, 0.0)
-    return (vectors * inverse[..., None, :]) @ vectors.mT, xp.sum(working(kept), axis=-1)
+    return matmul(vectors * inverse[..., None, :], vectors.mT), xp.sum(working(kept), axis=-1)
