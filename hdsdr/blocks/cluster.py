@@ -10,7 +10,7 @@ import dask
 import numpy as np
 
 from hdsdr.backend.arrays import Array, computing_on, move, to_host
-from hdsdr.blocks.source import Source, cut
+from hdsdr.blocks.source import Source
 from hdsdr.blocks.trees import tree_concat, tree_map
 
 TASK_BYTES = 2**26  # smaller chunks are joined: each task costs a summary and a scheduler round
@@ -40,12 +40,9 @@ class DaskSource(Source):
             totals = [dask.delayed(merge)(*pair) if pair[1:] else pair[0] for pair in pairs]
         return totals[0].compute()
 
-    def map_problems(self, function: Callable[..., Any], *each: Array) -> Any:
+    def map_problems(self, function: Callable[..., Any]) -> Any:
         task = _constant(partial(_run_problems, self._template(), function))
-        parts = [
-            dask.delayed(_call)(task, chunk, _constant(cut(each, rows)))
-            for chunk, rows in self._chunks(axis=0)
-        ]
+        parts = [dask.delayed(_call)(task, chunk) for chunk, _ in self._chunks(axis=0)]
         return tree_concat(dask.compute(*parts), axis=0)
 
     def _pass(
@@ -102,7 +99,6 @@ def _run_pass(
         return tree_map(to_host, run(template.holding(chunk), along=along, shared=shared))
 
 
-def _run_problems(template: Source, function: Callable[..., Any], chunk: Array, each: Any) -> Any:
+def _run_problems(template: Source, function: Callable[..., Any], chunk: Array) -> Any:
     with computing_on(chunk):
-        results = template.holding(chunk).map_problems(function, *_beside(chunk, each))
-        return tree_map(to_host, results)
+        return tree_map(to_host, template.holding(chunk).map_problems(function))

@@ -8,10 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, filled, move, namespace, on_gpu, to_host, working
+from hdsdr.backend.arrays import (
+    Array,
+    computing_on,
+    filled,
+    move,
+    namespace,
+    on_gpu,
+    to_host,
+    working,
+)
 from hdsdr.backend.checks import nonfinite_error
 from hdsdr.blocks.progress import with_progress
-from hdsdr.blocks.trees import tree_add, tree_concat
+from hdsdr.blocks.trees import tree_add, tree_concat, tree_map
 
 CPU_BLOCK_BYTES = 2**23  # stays in the last-level cache between the steps of a pass
 GPU_BLOCK_BYTES = 2**30
@@ -92,22 +101,26 @@ class Source:
         """Merge the summaries of the blocks; by default, add them."""
         return self.fold(partial(_absorb, summarize, merge), merge, along, shared)
 
-    def map_problems(self, function: Callable[..., Any], *each: Array) -> Any:
-        """Call `function(source, *each)` on slabs of a batch, and join the results on axis 0.
+    def map_problems(self, function: Callable[..., Any]) -> Any:
+        """Call `function(source)` on slabs of a batch, each about one block in size.
 
-        The arrays in `each` have the batch axes of the source first.
+        Every array that it returns has the batch axes of its source first.
         """
-        slabs = self.slabs()
-        parts = [
-            function(self.holding(move(self.array[rows, ...], self.like)), *cut(each, rows))
-            for rows in with_progress(slabs, len(slabs), "problems", self.progress)
-        ]
-        return tree_concat(parts, axis=0)
+        size = self._bytes() // (8 * math.prod(self.shape[1:]))
 
-    def slabs(self) -> list[slice]:
-        """Cuts of the first batch axis, each about one block in size."""
-        size = max(1, self._bytes() // (8 * math.prod(self.shape[1:])))
-        return _cuts(self.shape[0], size)
+        def run(rows: slice) -> Any:
+            slab = move(self.array[rows, ...], self.like)
+            with computing_on(slab):
+                if size > 1:
+                    return function(self.holding(slab))
+                # Large problems go one by one, as plain matrices, which vendors' kernels prefer.
+                one = self.holding(slab[0, ...])
+                result = one.map_problems(function) if slab.ndim > 3 else function(one)
+                return tree_map(lambda x: x[None, ...], result)
+
+        slabs = _cuts(self.shape[0], max(size, 1))
+        parts = with_progress(map(run, slabs), len(slabs), "problems", self.progress)
+        return tree_concat(list(parts), axis=0)
 
     def holding(self, array: Array) -> "Source":
         """A source with the same settings for an array in memory."""
@@ -146,10 +159,6 @@ class Source:
                 self.array[..., rows] if self.wide else self.array[..., rows, :], self.like
             )
             yield block.mT if self.wide else block, *(x[..., rows, :] for x in along)
-
-
-def cut(arrays: Sequence[Array], rows: slice) -> list[Array]:
-    return [x[rows, ...] for x in arrays]
 
 
 def _cuts(length: int, size: int) -> list[slice]:

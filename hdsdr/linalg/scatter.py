@@ -48,14 +48,11 @@ class ScatterPinv:
 
     def dense(self) -> Array:
         """S⁺ as an (..., p, p) array."""
-        source, root = self.matrix.source, self.root
+        source = self.matrix.source
         check_fits(16 * source.shape[-1] ** 2, "a dense S⁺", source.like)
         with computing_on(source.like):
             eye = identity(source.short, source.like)
-            if source.wide:
-                half = self._pinv(root.project(eye)).mT
-            else:
-                half = self.whiten(eye)
+            half = self._pinv(eye).mT if source.wide else self.whiten(eye)
             return cast(gram(half), source.dtype)
 
     def whiten(self, x: Array, product: Array | None = None) -> Array:

@@ -82,8 +82,9 @@ def test_penrose_conditions(m, p, rank, unit, block_bytes):
     op = scatter_pinv(hdsdr.stream(R * unit, block_bytes=block_bytes))
     S, G = R.T @ R, op.dense() * unit**2
     assert op.rank == min(m, p, rank)
+    rounding = 1e-14 * np.linalg.norm(S, 2) * np.linalg.norm(G, 2)  # of these products themselves
     for left, right in [(S @ G @ S, S), (G @ S @ G, G), (S @ G, (S @ G).T), (G @ S, (G @ S).T)]:
-        assert relative_error(left, right) < 1e-7
+        assert relative_error(left, right) < rounding
 
 
 @pytest.mark.parametrize(

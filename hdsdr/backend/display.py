@@ -1,0 +1,39 @@
+"""How results print: as text in a terminal and as a table in a notebook."""
+
+from abc import ABC, abstractmethod
+from html import escape
+from typing import Any
+
+LONGEST_TABLE, EXCERPT = 400, 20
+
+
+class Tabular(ABC):
+    """A result that is a few lines of text above a table."""
+
+    @abstractmethod
+    def heading(self) -> str:
+        """The lines above the table."""
+
+    @abstractmethod
+    def to_frame(self) -> Any:
+        """The result as a pandas data frame."""
+
+    def summary(self) -> str:
+        """The result as printable text. The middle of a very long table is left out."""
+        frame = self.to_frame()
+        return f"{self.heading()}\n\n{frame.to_string(**_layout(frame))}"
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        frame, heading = self.to_frame(), escape(self.heading()).replace("\n", "<br>")
+        return f"<p>{heading}</p>{frame.to_html(**_layout(frame))}"
+
+
+def _layout(frame: Any) -> dict[str, Any]:
+    return {
+        "index": any(name is not None for name in frame.index.names),
+        "max_rows": None if len(frame) <= LONGEST_TABLE else EXCERPT,
+        "float_format": "{:.5g}".format,
+    }
