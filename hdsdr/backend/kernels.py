@@ -17,6 +17,19 @@ def matmul(a: Array, b: Array) -> Array:
 
 
 @kernel
+def symmetric_times(a: Array, b: Array) -> Array:
+    """`a @ b` for a symmetric `a`, which may be float32: the product is then that precise."""
+    return cast(matmul(a, cast(b, a.dtype)), b.dtype)
+
+
+@kernel
+def both_ways(a: Array, x: Array) -> Array:
+    """(..., p, 2): two products with a vector, in the dtype of `a`, equal if `a` is symmetric."""
+    column = cast(x, a.dtype)[:, None]
+    return namespace(a).concat([a @ column, a.mT @ column], axis=-1)
+
+
+@kernel
 def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
     """`a - left @ right` in float64, for `a` of any real dtype."""
     return cast(a, left.dtype) - left @ right

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, eigh_tridiagonal, lapack
 
 from hdsdr.backend.arrays import Array
 
@@ -46,6 +46,24 @@ def matmul(a: Array, b: Array) -> Array:
         return matmul(b.T, a.T).T
     (a, trans_a), (b, trans_b) = _fortran(a), _fortran(b)
     return blas.dgemm(1.0, a, b, trans_a=trans_a, trans_b=trans_b)
+
+
+def symmetric_times(a: Array, b: Array) -> Array:
+    """With few columns, memory is the limit, and `symv` reads half of the matrix."""
+    if a.ndim > 2 or b.ndim > 2 or not b.size or not a.flags.forc:
+        return NotImplemented
+    symv, gemm = blas.get_blas_funcs(("symv", "gemm"), (a,))
+    a = _fortran(a)[0]
+    if b.shape[1] > 4:
+        return gemm(1.0, a, b).astype(b.dtype, copy=False)
+    return np.array([symv(1.0, a, column) for column in b.T], dtype=b.dtype).T
+
+
+def both_ways(a: Array, x: Array) -> Array:
+    if a.ndim > 2 or not a.flags.forc:
+        return NotImplemented
+    symv, a = blas.get_blas_funcs("symv", (a,)), _fortran(a)[0]
+    return np.stack([symv(1.0, a, x, lower=lower) for lower in (False, True)], axis=-1)
 
 
 def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
@@ -177,26 +195,28 @@ def eigh(a: Array) -> tuple[Array, Array]:
 def outer_eigh(a: Array, lowest: int, highest: int) -> tuple[Array, Array]:
     """One reduction to tridiagonal form serves both ends, and only their vectors are found."""
     size = a.shape[-1]
-    if size <= SMALL_SIDE or 4 * (lowest + highest) > size or not a.size:
+    if size <= SMALL_SIDE or 8 * (lowest + highest) > size or not a.size:
         return NotImplemented
     if a.ndim > 2:
-        pairs = [outer_eigh(one, lowest, highest) for one in a]
-        if any(pair is NotImplemented for pair in pairs):
+        each = [outer_eigh(one, lowest, highest) for one in a]
+        if any(pair is NotImplemented for pair in each):
             return NotImplemented
-        return np.stack([pair[0] for pair in pairs]), np.stack([pair[1] for pair in pairs])
+        return np.stack([pair[0] for pair in each]), np.stack([pair[1] for pair in each])
     packed, main, beside, reflectors, _ = lapack.dsytrd(a, lower=True, lwork=TILE * size)
     scale = max(np.abs(main).max(), np.abs(beside).max()) or 1.0
     main, beside = main / scale, beside / scale
-    spectrum, failed = lapack.dsterf(main, beside)
-    values = np.concatenate([spectrum[:lowest], spectrum[size - highest :]])
-    one_block = np.ones(size, np.intc), np.full(size, size, np.intc)
-    vectors, stalled = lapack.dstein(main, beside, values, *one_block)
+    ends = [(0, lowest - 1)] * bool(lowest) + [(size - highest, size - 1)] * bool(highest)
+    try:
+        pairs = [eigh_tridiagonal(main, beside, select="i", select_range=end) for end in ends]
+    except ValueError:  # the base of LinAlgError
+        return NotImplemented
+    values, vectors = map(np.hstack, zip(*pairs, strict=True))
     # Inverse iteration can fail quietly on repeated eigenvalues; divide and conquer cannot.
     residuals = (main[:, None] - values) * vectors
     residuals[1:] += beside[:, None] * vectors[:-1]
     residuals[:-1] += beside[:, None] * vectors[1:]
     overlaps = matmul(vectors.T, vectors) - np.eye(len(values))
-    if failed or stalled or not np.abs(np.vstack([residuals, overlaps])).max() < 1e-13:
+    if not np.abs(np.vstack([residuals, overlaps])).max() < 1e-13:
         return NotImplemented
     work = TILE * (len(values) + TILE + 1)
     vectors[1:] = lapack.dormqr("L", "N", packed[1:, :-1], reflectors, vectors[1:], work)[0]
