@@ -1,6 +1,7 @@
 """The leading eigenpairs of symmetric matrices and operators."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from hdsdr.backend.arrays import (
     Array,
     cast,
     computing_on,
+    filled,
     identity,
     is_device_array,
     namespace,
@@ -17,13 +19,21 @@ from hdsdr.backend.arrays import (
 )
 from hdsdr.backend.checks import as_real, check_choice, check_count, check_finite, check_symmetric
 from hdsdr.backend.devices import check_fits
-from hdsdr.backend.kernels import matmul, outer_eigh
-from hdsdr.linalg.lanczos import Operator, basis_limit, lanczos, pick, ranking
+from hdsdr.backend.kernels import both_ways, outer_eigh, symmetric_times
+from hdsdr.linalg.lanczos import (
+    ROUNDINGS,
+    Operator,
+    basis_limit,
+    lanczos,
+    pick,
+    random_block,
+    ranking,
+)
 
 LEAST_ITERATIVE_SIZE = 256
-LEAST_STEPS = 8  # with room for fewer, iteration is not worth trying
+LEAST_PRODUCTS_PER_PAIR = 8  # with room for fewer, iteration is not worth trying
 LARGEST_FORMED = 4096  # an operator up to this size is written out if iteration stalls
-MOST_STEPS = 5000
+MOST_PRODUCTS_PER_PAIR = 5000
 
 
 class Eigenpairs(NamedTuple):
@@ -68,7 +78,7 @@ def top_eigh(M: Any, k: int, *, by: str = "magnitude", like: Array = None) -> Ei
         raise ValueError(f"M must be a square matrix, not of shape {shape}")
     if k > shape[-1]:
         raise ValueError(f"k is {k}, but M has only {shape[-1]} eigenvalues")
-    sample = _probe(M, like) if implicit else M
+    sample = _sample(M, like) if implicit else M
     dtype = result_dtype(sample)
     with computing_on(sample):
         values, vectors = _of_operator(M, sample, k, by) if implicit else _of_matrix(M, k, by)
@@ -85,57 +95,58 @@ def orient(vectors: Array) -> Array:
 
 
 def _of_matrix(M: Array, k: int, by: str) -> tuple[Array, Array]:
-    size, checked = M.shape[-1], False
+    size = M.shape[-1]
     check_fits(16 * math.prod(M.shape), f"eigenpairs of shape {tuple(M.shape)}", M)
-
-    def check(_: Array = None) -> None:
-        """Reading M costs as much as iterating, so that path checks it only on suspicion."""
-        nonlocal checked
-        if not checked:
-            check_finite(M, "M")
-            check_symmetric(M, "M")
-        checked = True
-
-    matrix = working(M)
-    # A step costs about as much as one with 8 vectors, and p / 6 vectors half a direct solution.
-    steps = size // (6 * max(k, 8))
-    if size >= LEAST_ITERATIVE_SIZE and steps >= LEAST_STEPS:
-        operator = Operator(lambda x: matmul(matrix, x), M.shape, matrix, _precision(M), check)
-        if pairs := lanczos(operator, k, by, steps):
+    M = cast(M, result_dtype(M))
+    # Entry by entry, these checks would take longer than the iteration.
+    if size < LEAST_ITERATIVE_SIZE or not _looks_symmetric(M):
+        check_finite(M, "M")
+        check_symmetric(M, "M")
+    budget = size // 6  # products: about a third of the time of the direct method
+    if size >= LEAST_ITERATIVE_SIZE and budget >= LEAST_PRODUCTS_PER_PAIR * k:
+        operator = Operator(partial(symmetric_times, M), M.shape, filled((), 0.0, M))
+        if pairs := lanczos(operator, k, by, budget):
             return pairs
-    check()
-    return _direct(matrix, k, by)
+    return _direct(working(M), k, by)
+
+
+def _looks_symmetric(M: Array) -> bool:
+    """Whether M and its transpose agree on a random vector. NaN and infinity do not."""
+    xp, size = namespace(M), M.shape[-1]
+    products = both_ways(M, random_block(size, 1, M)[:, 0])
+    uneven = xp.max(xp.abs(products[..., 0] - products[..., 1]), axis=-1)
+    largest = xp.max(xp.abs(products), axis=(-2, -1))
+    return bool(xp.all(uneven < ROUNDINGS * float(xp.finfo(M.dtype).eps) * largest))
 
 
 def _of_operator(M: Any, sample: Array, k: int, by: str) -> tuple[Array, Array]:
-    shape, like, precision = tuple(M.shape), working(sample), _precision(sample)
-    size, xp = shape[-1], namespace(sample)
+    xp, shape, size = namespace(sample), tuple(M.shape), M.shape[-1]
 
     def times(x: Array) -> Array:
-        return working(M @ cast(x, sample.dtype), like)
+        x = xp.broadcast_to(cast(x, sample.dtype), (*shape[:-1], x.shape[-1]))
+        return working(M @ x, sample)
 
-    def check(projection: Array) -> None:
-        if not xp.all(xp.isfinite(projection)):
-            raise ValueError("the products of the operator M hold NaN or infinity")
-        try:
-            check_symmetric(cast(projection, sample.dtype), "M")
-        except ValueError:
-            raise ValueError("the operator M is not symmetric: x′My differs from y′Mx") from None
+    probes = random_block(size, 2, sample)
+    images = times(probes)
+    if not xp.all(xp.isfinite(images)):
+        raise ValueError("the products of the operator M hold NaN or infinity")
+    forms = probes.mT @ images
+    allowed = float(xp.finfo(sample.dtype).eps) ** 0.5 * xp.max(xp.abs(images), axis=(-2, -1))
+    if xp.any(xp.abs(forms[..., 0, 1] - forms[..., 1, 0]) > allowed):
+        raise ValueError("the operator M is not symmetric: x′My differs from y′Mx")
 
     if size > 2 * basis_limit(k):
-        check_fits(32 * basis_limit(k) * math.prod(shape[:-1]), f"{k:,} eigenvectors", like)
-        steps = size // k if size <= LARGEST_FORMED else MOST_STEPS
-        if pairs := lanczos(Operator(times, shape, like, precision, check), k, by, steps):
+        check_fits(32 * basis_limit(k) * math.prod(shape[:-1]), f"{k:,} eigenvectors", sample)
+        budget = size if size <= LARGEST_FORMED else MOST_PRODUCTS_PER_PAIR * k
+        if pairs := lanczos(Operator(times, shape, sample), k, by, budget):
             return pairs
         if size > LARGEST_FORMED:
             raise ValueError(
-                f"the {k} leading eigenvalues of M did not separate from the rest in {steps:,} "
-                "steps; a larger k may reach a gap, and a dense array always works"
+                f"the {k} leading eigenvalues of M do not separate from the rest within {budget:,} "
+                "products; a larger k may reach a gap, and a dense array always works"
             )
-    check_fits(24 * math.prod(shape), f"{k:,} eigenvectors", like)
-    matrix = times(xp.broadcast_to(identity(size, like), shape))
-    check(matrix)
-    return _direct(matrix, k, by)
+    check_fits(24 * math.prod(shape), f"{k:,} eigenvectors", sample)
+    return _direct(times(identity(size, sample)), k, by)
 
 
 def _direct(matrix: Array, k: int, by: str) -> tuple[Array, Array]:
@@ -144,14 +155,10 @@ def _direct(matrix: Array, k: int, by: str) -> tuple[Array, Array]:
     return pick(values, vectors, ranking(values, by)[..., :k])
 
 
-def _probe(M: Any, like: Array) -> Array:
+def _sample(M: Any, like: Array) -> Array:
     """One product, whose device and dtype are those of the operator."""
-    like = np.empty(0) if like is None else like
-    dtype = result_dtype(like)
-    zeros = namespace(like).zeros((*M.shape[:-1], 1), dtype=dtype, device=like.device)
+    if like is None:
+        like = np.empty(0, "f4" if getattr(M, "dtype", None) == "f4" else "f8")
+    zeros = namespace(like).zeros((*M.shape[:-1], 1), dtype=result_dtype(like), device=like.device)
     product = as_real(M @ zeros, "M")
     return cast(product, result_dtype(product))
-
-
-def _precision(x: Array) -> float:
-    return float(namespace(x).finfo(result_dtype(x)).eps)

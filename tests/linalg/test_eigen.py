@@ -4,11 +4,13 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from hdsdr.linalg import eigen, scatter_pinv, top_eigh
+from hdsdr.linalg import eigen, lanczos, scatter_pinv, top_eigh
 
 SPECTRA = {
     "separated": lambda p: np.r_[90, 70, 50, 30, np.linspace(-1, 1, p - 4)],
     "repeated": lambda p: np.r_[40, 40, 40, 40, 40, np.linspace(0, 1, p - 5)],
+    "repeated inside": lambda p: np.r_[60, 40, 40, 40, 30, 20, np.linspace(0, 1, p - 6)],
+    "nearly repeated": lambda p: np.r_[40 + 1e-9 * np.arange(3), 30, 20, np.linspace(0, 1, p - 5)],
     "opposite": lambda p: np.r_[50, -50, -30, 20, np.linspace(-1, 1, p - 4)],
     "no gap": lambda p: np.linspace(-1, 0.999, p),
     "graded": lambda p: 0.01 ** np.arange(p, dtype=float),
@@ -42,10 +44,17 @@ def assert_pairs(M, values, vectors, expected, tolerance=1e-9):
     assert np.abs(vectors.mT @ vectors - np.eye(values.shape[-1])).max() < tolerance
 
 
+@pytest.fixture(params=["wide", "narrow"])
+def blocks(request, monkeypatch):
+    """Narrow blocks are meant for matrices too large for a quick test."""
+    if request.param == "narrow":
+        monkeypatch.setattr(lanczos, "LEAST_NARROW_SIZE", 0)
+
+
 @pytest.mark.parametrize("by", ["magnitude", "value"])
 @pytest.mark.parametrize("p", [7, 60, 500])
 @pytest.mark.parametrize("name", SPECTRA)
-def test_known_spectra(name, p, by, rng):
+def test_known_spectra(name, p, by, rng, blocks):
     spectrum = SPECTRA[name](p)
     for M in (with_spectrum(spectrum, rng), np.diag(spectrum)):
         assert_pairs(M, *top_eigh(M, 4, by=by), leading(spectrum, 4, by))
@@ -53,7 +62,7 @@ def test_known_spectra(name, p, by, rng):
 
 @pytest.mark.parametrize("by", ["magnitude", "value"])
 @pytest.mark.parametrize("name", SPECTRA)
-def test_operators_are_not_formed(name, by, monkeypatch):
+def test_operators_are_not_formed(name, by, monkeypatch, blocks):
     monkeypatch.setattr(eigen, "LARGEST_FORMED", 0)
     spectrum = SPECTRA[name](300)
     pairs = top_eigh(scipy.sparse.diags_array(spectrum), 4, by=by)
@@ -61,7 +70,7 @@ def test_operators_are_not_formed(name, by, monkeypatch):
 
 
 @pytest.mark.parametrize("p", [6, 500])
-def test_backends_agree_on_batches_and_signs(backend, p, rng):
+def test_backends_agree_on_batches_and_signs(backend, p, rng, blocks):
     spectra = [SPECTRA[name](p) for name in ("separated", "opposite")]
     M = np.stack([with_spectrum(spectrum, rng) for spectrum in spectra])
     values, vectors = map(backend.host, top_eigh(backend(M), 4))
@@ -92,7 +101,7 @@ def test_small_eigenvalues_keep_their_digits(rng):
 
 
 @pytest.mark.parametrize("p", [6, 500])
-def test_float32_stays_float32_and_input_is_untouched(backend, p, rng):
+def test_float32_stays_float32_and_input_is_untouched(backend, p, rng, blocks):
     M = with_spectrum(SPECTRA["separated"](p), rng).astype("f4")
     given = backend(M.copy())
     values, vectors = map(backend.host, top_eigh(given, 3))
@@ -162,6 +171,6 @@ def test_bad_requests(M, k, message):
 
 
 def test_an_operator_that_stalls_says_so(monkeypatch):
-    monkeypatch.setattr(eigen, "MOST_STEPS", 5)
-    with pytest.raises(ValueError, match="did not separate"):
+    monkeypatch.setattr(eigen, "MOST_PRODUCTS_PER_PAIR", 5)
+    with pytest.raises(ValueError, match="do not separate"):
         top_eigh(scipy.sparse.diags_array(np.linspace(0, 1, 5000)), 2)
