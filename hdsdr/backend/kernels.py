@@ -55,9 +55,27 @@ def gram(a: Array) -> Array:
 
 
 @kernel
+def weighted_gram(a: Array, weights: Array) -> Array:
+    """`a′ diag(weights) a`, for weights of either sign."""
+    return matmul(a.mT, weights[..., None] * a)
+
+
+@kernel
 def lower_gram(lower: Array) -> Array:
     """`gram` of a lower triangular matrix."""
     return gram(lower)
+
+
+@kernel
+def upper_gram(upper: Array) -> Array:
+    """`gram` of an upper triangular matrix."""
+    return gram(upper)
+
+
+@kernel
+def upper_product(a: Array, b: Array) -> Array:
+    """`a @ b` for two upper triangular matrices. It may overwrite `a`."""
+    return a @ b
 
 
 @kernel

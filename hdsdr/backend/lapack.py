@@ -17,6 +17,7 @@ from hdsdr.backend.arrays import Array
 SMALL_PRODUCT = 2**15  # multiplications; NumPy's BLAS does these on one thread, with less overhead
 SMALL_SIDE = 48  # up to here, vectorising across a batch beats one LAPACK call per matrix
 TILE = 64
+PANEL = 100  # rows of a triangle, enough for BLAS to reach its speed
 
 
 def _fortran(a: Array) -> tuple[Array, bool]:
@@ -89,6 +90,19 @@ def gram(a: Array) -> Array:
     return a.mT @ a if a.ndim > 2 or a.size * a.shape[1] < SMALL_PRODUCT else NotImplemented
 
 
+def weighted_gram(a: Array, weights: Array) -> Array:
+    """One symmetric product for each sign is half the work of a general product."""
+    if a.ndim > 2 or a.shape[1] <= SMALL_SIDE:
+        return NotImplemented
+    total = np.zeros((a.shape[1], a.shape[1]), order="F")
+    for sign, chosen in (1.0, weights > 0), (-1.0, ~(weights > 0)):
+        if chosen.any():
+            rows = a[chosen]
+            rows *= np.sqrt(sign * weights[chosen, None])
+            total = blas.dsyrk(sign, rows.T, 1.0, total, lower=True, overwrite_c=True)
+    return mirror(total)
+
+
 _ABOVE = np.triu(np.ones((TILE, TILE), dtype=bool), 1)
 
 
@@ -106,6 +120,29 @@ def mirror(lower: Array) -> Array:
 @_each_matrix
 def lower_gram(lower: Array) -> Array:
     return mirror(lapack.dlauum(lower, lower=True)[0])
+
+
+def upper_gram(upper: Array) -> Array:
+    if upper.shape[-1] <= PANEL or not upper.size:
+        return NotImplemented
+    # Reversing rows and columns makes it lower triangular, which LAPACK has a product for.
+    grams = np.empty(upper.shape)
+    for index in np.ndindex(upper.shape[:-2]):
+        reverse = lapack.dlauum(upper[index].T[::-1, ::-1])[0]
+        grams[index] = mirror(reverse.T)[::-1, ::-1]
+    return grams
+
+
+def upper_product(a: Array, b: Array) -> Array:
+    """One `trmm` for each panel of rows, across the batch, leaves out the zeros of `a` too."""
+    if b.ndim > 2 or len(b) <= PANEL or not a.size:
+        return NotImplemented
+    for start in range(0, len(b), PANEL):
+        panel = a[..., start : start + PANEL, start:]
+        rows, corner = panel.reshape(-1, panel.shape[-1]), b[start:, start:]
+        product = blas.dtrmm(1.0, corner.T, rows.T, lower=True, overwrite_b=True)
+        panel[...] = product.T.reshape(panel.shape)
+    return a
 
 
 def add_to_diagonal(a: Array, shift: Array) -> Array:
