@@ -11,6 +11,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, computing_on, move, to_host
 from hdsdr.blocks.source import Source
+from hdsdr.blocks.tasks import call, same
 from hdsdr.blocks.trees import tree_concat, tree_map
 
 TASK_BYTES = 2**26  # smaller chunks are joined: each task costs a summary and a scheduler round
@@ -42,7 +43,7 @@ class DaskSource(Source):
 
     def map_problems(self, function: Callable[..., Any]) -> Any:
         task = _constant(partial(_run_problems, self._template(), function))
-        parts = [dask.delayed(_call)(task, chunk) for chunk, _ in self._chunks(axis=0)]
+        parts = [dask.delayed(call)(task, chunk) for chunk, _ in self._chunks(axis=0)]
         return tree_concat(dask.compute(*parts), axis=0)
 
     def _pass(
@@ -50,7 +51,7 @@ class DaskSource(Source):
     ) -> list[Any]:
         task = _constant(partial(_run_pass, self._template(), run, tuple(shared)))
         return [
-            dask.delayed(_call)(task, chunk, _constant([x[..., rows, :] for x in along]))
+            dask.delayed(call)(task, chunk, _constant([x[..., rows, :] for x in along]))
             for chunk, rows in self._chunks(axis=self.array.ndim - (1 if self.wide else 2))
         ]
 
@@ -73,15 +74,7 @@ class DaskSource(Source):
 
 def _constant(value: Any) -> Any:
     """One node of the graph that Dask neither searches nor hashes."""
-    return dask.delayed(partial(_same, value), traverse=False, pure=False)()
-
-
-def _same(value: Any) -> Any:
-    return value
-
-
-def _call(task: Callable[..., Any], *arguments: Any) -> Any:
-    return task(*arguments)
+    return dask.delayed(partial(same, value), traverse=False, pure=False)()
 
 
 def _beside(chunk: Array, summaries: Sequence[Any]) -> tuple[Any, ...]:

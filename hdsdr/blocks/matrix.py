@@ -1,6 +1,8 @@
 """A source minus a matrix of low rank, such as residuals, that is never formed."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,8 +65,7 @@ class Matrix:
         """T′ x."""
         if self._is_plain_array():
             return matmul(self._oriented_array().mT, x)
-        long, short = self._factors()
-        return self.source.reduce(_contract, tree_add, [long, x], [short])
+        return self.reduce(_contract, [x])
 
     def expand_with_norms(self, x: Array, whitener: Array | None = None) -> tuple[Array, Array]:
         """T x, and the squared norms of the rows of T, or of T whitener′ if one is given."""
@@ -88,6 +89,11 @@ class Matrix:
         along = [long, codes, long[..., :0] if x is None else x]
         grams, product = self.source.fold(_add_grams, _merge_grams, along, [short, count])
         return [mirror(gram) for gram in grams], None if x is None else product
+
+    def reduce(self, summarize: Callable[..., Any], along: Sequence[Array]) -> Any:
+        """The sum of `summarize(block, *along)` over the blocks of T."""
+        long, short = self._factors()
+        return self.source.reduce(partial(_summarize, summarize), tree_add, [long, *along], [short])
 
     def triangle(self) -> Array:
         """The triangle of a QR factorisation of T: as accurate as T, where T′T is not."""
@@ -130,8 +136,13 @@ def _expand(block: Array, long: Array, short: Array, x: Array) -> Array:
     return matmul(_block(block, long, short), x)
 
 
-def _contract(block: Array, long: Array, x: Array, short: Array) -> Array:
-    return matmul(_block(block, long, short).mT, x)
+def _summarize(summarize: Callable[..., Any], block: Array, long: Array, *rest: Array) -> Any:
+    *along, short = rest
+    return summarize(_block(block, long, short), *along)
+
+
+def _contract(block: Array, x: Array) -> Array:
+    return matmul(block.mT, x)
 
 
 def _expand_with_norms(

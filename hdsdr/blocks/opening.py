@@ -39,10 +39,8 @@ def stream(
         if library(source.array) == "dask":
             raise ValueError("a Dask array is processed where its chunks are; leave out `device`")
         like = empty_on(device)
-        narrow = source.dtype == namespace(source.like).float32
-        dtype = namespace(like).float32 if narrow else like.dtype
         stays = library(like) == library(source.like) and like.device == source.like.device
-        source = replace(source, like=like, dtype=dtype, resident=source.resident and stays)
+        source = replace(source, like=like, resident=source.resident and stays)
     return replace(source, block_bytes=block_bytes, progress=progress)
 
 
@@ -60,18 +58,19 @@ def open_source(data: Any, name: str) -> Source:
         )
     wide = shape[-1] > shape[-2]
     if is_device_array(array):
-        return Source(array, working(HOST, array), result_dtype(array), wide, resident=True)
+        narrow = result_dtype(array) == namespace(array).float32
+        return Source(array, working(HOST, array), narrow, wide, resident=True)
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{name} holds values of type {array.dtype}, not real numbers")
-    dtype = np.float32 if array.dtype.kind == "f" and array.dtype.itemsize <= 4 else np.float64
+    narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
     if library(data) == "dask":
         from hdsdr.blocks.cluster import DaskSource
 
         if np.isnan(shape).any():
             raise ValueError(f"{name} has chunks of unknown size; call .compute_chunk_sizes()")
-        return DaskSource(array, HOST, dtype, wide, resident=False)
+        return DaskSource(array, HOST, narrow, wide, resident=False)
     if lazy or isinstance(data, np.memmap):
-        return Source(array, HOST, dtype, wide, resident=not lazy, progress=True)
+        return Source(array, HOST, narrow, wide, resident=not lazy, progress=True)
     if array.size <= SNAPSHOT_SIZE:
         array = array.copy()
-    return Source(array, HOST, dtype, wide, resident=True, columns=column_names(data))
+    return Source(array, HOST, narrow, wide, resident=True, columns=column_names(data))

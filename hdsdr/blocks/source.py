@@ -43,8 +43,8 @@ class Source:
     array: Any
     like: Array
     """An empty float64 array on the device where the work is done."""
-    dtype: Any
-    """The dtype of results."""
+    narrow: bool
+    """Whether the data are floats of up to 32 bits."""
     wide: bool
     resident: bool
     """Whether the array is already in the memory of that device."""
@@ -55,6 +55,11 @@ class Source:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.array.shape)
+
+    @property
+    def dtype(self) -> Any:
+        """The dtype of results."""
+        return namespace(self.like).float32 if self.narrow else self.like.dtype
 
     @property
     def long(self) -> int:
@@ -125,7 +130,7 @@ class Source:
     def holding(self, array: Array) -> "Source":
         """A source with the same settings for an array in memory."""
         like = working(np.empty(0), array)
-        return Source(array, like, like.dtype, self.wide, True, self.columns, self.block_bytes)
+        return Source(array, like, self.narrow, self.wide, True, self.columns, self.block_bytes)
 
     def check_finite(self, name: str) -> None:
         """Raise on the first NaN or infinity. This is a pass: call it once a summary shows one."""

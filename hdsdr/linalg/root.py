@@ -39,6 +39,7 @@ REFINE_ABOVE = 100  # times s
 TRUST_UP_TO = 2e3  # times s²
 NEVER_TRUST_ABOVE = 1e10  # one refinement squares the error, which then matches an SVD's
 DEFLATION_SHIFT = 1e-13  # times the trace: above the rounding of T′T, below trusted eigenvalues
+FLOAT32_EPS = 2.0**-23
 
 
 class Root(NamedTuple):
@@ -48,6 +49,8 @@ class Root(NamedTuple):
     """Lower triangular W, for T′T with its null space filled in."""
     null: Array
     """An orthonormal basis of the null space, padded with zero columns in a batch."""
+    size: Array
+    """The largest diagonal entry of T′T."""
     refine: bool
     """Whether solutions need a step of refinement."""
 
@@ -93,29 +96,23 @@ class Noise(NamedTuple):
 def rounding_level(matrix: Matrix, stored_errors: float) -> float:
     """Float64 rounding over the long axis, or some roundings of the stored dtype if more."""
     source = matrix.source
-    narrow = source.dtype != source.like.dtype
-    return max(source.long * EPS, stored_errors * (float(np.finfo("f4").eps) if narrow else EPS))
+    return max(source.long * EPS, stored_errors * (FLOAT32_EPS if source.narrow else EPS))
 
 
 def gram_root(matrix: Matrix, gram: Array, noise: Noise, null: Array | None = None) -> Root:
-    """Factor `gram` = T′T, whose columns `null` are known to be null vectors. May overwrite it."""
+    """Factor `gram` = T′T, overwriting it if orthonormal `null` vectors are known."""
     xp = namespace(gram)
     squares = xp.abs(diagonal(gram))
     fill = xp.max(squares, axis=-1) + TINY
     errors = noise.by_column(squares)
-    null = filled((gram.shape[-1], 0), 0.0, gram) if null is None else null
-    gram = fill_null_space(gram, null, fill)
+    if null is None:
+        null = filled((gram.shape[-1], 0), 0.0, gram)
+    else:  # null vectors get the eigenvalue `fill`, so that Cholesky works
+        gram = subtract_product(gram, -fill[..., None, None] * null, null.mT, overwrite=True)
     root = _cholesky_root(gram, null, fill, errors)
     if root is None and gram.ndim == 2:
         root = _deflated_root(matrix, gram, null, fill, errors)
     return root or _qr_root(matrix, null, fill, noise)
-
-
-def fill_null_space(gram: Array, null: Array, fill: Array) -> Array:
-    """Give the null vectors the eigenvalue `fill`, overwriting `gram`, so that Cholesky works."""
-    if not null.shape[-1]:
-        return gram
-    return subtract_product(gram, -fill[..., None, None] * null, null.mT, overwrite=True)
 
 
 def _cholesky_root(gram: Array, null: Array, fill: Array, errors: Array) -> Root | None:
@@ -125,7 +122,7 @@ def _cholesky_root(gram: Array, null: Array, fill: Array, errors: Array) -> Root
     condition = float(xp.max(fill * inverse_trace))
     above_noise = float(xp.max(xp.max(errors, axis=-1) ** 2 * inverse_trace)) < 1
     if above_noise and condition <= min(TRUST_UP_TO * size**2, NEVER_TRUST_ABOVE):
-        return Root(whitener, null, refine=condition > REFINE_ABOVE * size)
+        return Root(whitener, null, fill, refine=condition > REFINE_ABOVE * size)
     return None
 
 
@@ -135,16 +132,15 @@ def _deflated_root(
     """Find null vectors by inverse iteration, and keep them if T maps them to rounding error."""
     xp, size = namespace(gram), gram.shape[-1]
     shift = DEFLATION_SHIFT * size * fill
-    shifted = Root(inverse_root(add_to_diagonal(gram, shift), overwrite=True), null, False)
+    shifted = Root(inverse_root(add_to_diagonal(gram, shift), overwrite=True), null, fill, False)
     count = float(shift * squared_norm(shifted.whitener))  # each null vector adds 1 to this
     if not 0.5 < count < size / 2 or abs(count - round(count)) > 0.25:
         return None
     found = working(np.random.default_rng(0).standard_normal((size, round(count))), gram)
     for _ in range(3):
         found = qr(shifted.solve(found) * shift)[0]
-    root = _cholesky_root(
-        fill_null_space(gram, found, fill), side_by_side(null, found), fill, errors
-    )
+    gram = subtract_product(gram, -fill * found, found.mT)
+    root = _cholesky_root(gram, side_by_side(null, found), fill, errors)
     if root is None:
         return None
     found = qr(found - root.solve(matrix.contract(matrix.expand(found))))[0]
@@ -161,7 +157,7 @@ def _qr_root(matrix: Matrix, null: Array, fill: Array, noise: Noise) -> Root:
         triangle = stack_triangles(triangle, height * null.mT)
     whitener = invert_lower(triangle.mT)
     if xp.all(squared_norm(whitener * errors) < 1):
-        return Root(whitener, null, refine=True)
+        return Root(whitener, null, fill, refine=True)
     _, values, vectors = xp.linalg.svd(triangle / errors, full_matrices=False)
     lost = working(values <= 1)
     count = int(xp.max(xp.sum(lost, axis=-1)))
@@ -171,4 +167,4 @@ def _qr_root(matrix: Matrix, null: Array, fill: Array, noise: Noise) -> Root:
         found = found * xp.flip(lost[..., None, -count:], axis=-1)
         whitener = invert_lower(stack_triangles(triangle, height * found.mT).mT)
         null = side_by_side(null, found)
-    return Root(whitener, null, refine=True)
+    return Root(whitener, null, fill, refine=True)

@@ -122,11 +122,13 @@ def scatter_pinv(R: Any, *, rtol: float | None = None) -> ScatterPinv:
         return ScatterPinv(matrix, gram_root(matrix, short_gram, noise))
 
 
+def in_range(squares: Array) -> Array:
+    """Whether sums of squares are finite, and far enough from the ends of float64 to invert."""
+    return (squares < LARGEST_TRACE) & ((squares > SMALLEST_TRACE) | (squares == 0))
+
+
 def check_magnitude(squares: Array, source: Source, name: str) -> None:
-    """Explain a sum of squares of the source that is not finite, or is about to leave float64."""
-    xp = namespace(squares)
-    if not xp.all((squares < LARGEST_TRACE) & ((squares > SMALLEST_TRACE) | (squares == 0))):
+    """Explain a sum of squares of the source that is not `in_range`."""
+    if not namespace(squares).all(in_range(squares)):
         source.check_finite(name)
-        raise ValueError(
-            f"{name} has values beyond about 1e±140, too extreme to square; rescale it"
-        )
+        raise ValueError(f"{name} has values beyond about 1e±140, too extreme to square")

@@ -1,0 +1,107 @@
+"""Bases for growth curves: (p, q) matrices that remember how to evaluate at other times."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hdsdr.backend.arrays import to_host
+from hdsdr.backend.checks import as_finite, check_count
+
+__all__ = ["BasisMatrix", "fourier", "spline"]
+
+
+class BasisMatrix(np.ndarray):
+    """A NumPy array with its times, the names of its columns, and the function behind it.
+
+    Arrays derived from one are plain matrices again.
+    """
+
+    times: np.ndarray | None = None
+    names: Sequence[str] | None = None
+    evaluate: Callable[[np.ndarray], np.ndarray] | None = None
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+
+def spline(times: Any, q: int, *, degree: int = 3) -> BasisMatrix:
+    """q B-splines, with knots at quantiles of the times. They add up to 1 at every time.
+
+    The degree falls to q − 1 if q is too small for it.
+
+    Examples
+    --------
+    >>> hdsdr.basis.spline(range(20), 6).shape
+    (20, 6)
+    """
+    times = as_times(times)
+    check_count(q, "q")
+    check_count(degree, "degree", least=0)
+    distinct = np.unique(times)
+    if q > distinct.size or distinct.size < 2:
+        raise ValueError(f"{q} splines need {max(q, 2)} distinct times, not {distinct.size}")
+    degree = min(degree, q - 1)
+    # De Boor's averaged knots keep the basis well conditioned all the way to q = p.
+    sites = np.quantile(distinct, np.linspace(0, 1, q))
+    if degree:
+        inner = np.convolve(sites, np.full(degree, 1 / degree), "valid")[1:-1]
+    else:
+        inner = (sites[1:] + sites[:-1]) / 2
+    knots = np.r_[[distinct[0]] * (degree + 1), inner, [distinct[-1]] * (degree + 1)]
+    names = [f"spline{j + 1}" for j in range(q)]
+    return _remember(partial(_splines, knots, degree), times, names)
+
+
+def fourier(times: Any, q: int, *, period: float | None = None) -> BasisMatrix:
+    """The first q of 1, sin ωt, cos ωt, sin 2ωt, cos 2ωt, ..., where ω = 2π / period.
+
+    By default the period is the span of the times plus one mean step: 365 for days 1 to 365.
+
+    Examples
+    --------
+    >>> hdsdr.basis.fourier(range(1, 13), 3).names
+    ['1', 'sin1', 'cos1']
+    """
+    times = as_times(times)
+    check_count(q, "q")
+    count = np.unique(times).size
+    if q > count:
+        raise ValueError(f"{q} Fourier terms need {q} distinct times, not {count}")
+    if period is None:
+        period = float(np.ptp(times)) * count / (count - 1) if count > 1 else 1.0
+    if not 0 < period < np.inf:
+        raise ValueError(f"period must be a positive number, not {period!r}")
+    names = ["1", *(f"{'sin' if j % 2 else 'cos'}{(j + 1) // 2}" for j in range(1, q))]
+    return _remember(partial(_waves, q, period), times, names)
+
+
+def as_times(times: Any) -> np.ndarray:
+    """Finite times as a vector on the host."""
+    values = to_host(as_finite(times, "times")).astype(np.float64)
+    if values.ndim != 1 or not values.size:
+        raise ValueError(f"times must be a list of numbers, not of shape {values.shape}")
+    return values
+
+
+def _remember(
+    evaluate: Callable[[np.ndarray], np.ndarray], times: np.ndarray, names: list[str]
+) -> BasisMatrix:
+    matrix = evaluate(times).view(BasisMatrix)
+    matrix.times, matrix.names, matrix.evaluate = times, names, evaluate
+    return matrix
+
+
+def _splines(knots: np.ndarray, degree: int, times: np.ndarray) -> np.ndarray:
+    from scipy.interpolate import BSpline
+
+    if times.min() < knots[0] or times.max() > knots[-1]:
+        raise ValueError(f"the splines are defined only from time {knots[0]:g} to {knots[-1]:g}")
+    return BSpline.design_matrix(times, knots, degree).toarray()
+
+
+def _waves(q: int, period: float, times: np.ndarray) -> np.ndarray:
+    order = np.arange(q)
+    angles = np.outer(times % period * (2 * np.pi / period), (order + 1) // 2)
+    return np.cos(angles - order % 2 * (np.pi / 2))

@@ -1,0 +1,72 @@
+"""Second looks at the data, made on demand: lack of fit, Σ and the likelihood, and outliers."""
+
+import math
+
+from hdsdr.backend.arrays import TINY, Array, identity, namespace, trace
+from hdsdr.backend.kernels import (
+    add_to_diagonal,
+    cholesky,
+    gram,
+    inverse_root,
+    log_determinant,
+    qr_triangle,
+)
+from hdsdr.growth.auto import trace_lack_of_fit
+from hdsdr.growth.design import Design
+from hdsdr.growth.pinv import pinv_targets
+from hdsdr.growth.problem import Problem, choose
+from hdsdr.growth.ridge import Split, wide_remainder
+from hdsdr.growth.statistics import Hypothesis, Outcome, classical
+
+OUTLIER_PENALTY = 0.1  # in mean eigenvalues
+
+
+def lack_of_fit(problem: Problem, basis: Array) -> Outcome:
+    """Rao's exact test where the groups share Σ and it has power; else the trace test."""
+    design, (p, q) = problem.design, basis.shape
+    split = Split.of(problem, basis)
+    hypothesis = Hypothesis.of(design, identity(len(design.names), basis))
+    outcome = trace_lack_of_fit(split, hypothesis)
+    if not (design.pooled and p <= design.df and p - q <= design.df / 2):
+        return outcome
+    scatter = problem.scatter(split.scatter())
+    misfit = qr_triangle(scatter.whiten(pinv_targets(problem, basis)))[..., q:, q:]
+    exact = classical("wilks", misfit @ hypothesis.rows.mT, p - q, design.df)
+    return choose(scatter.root.rank == p, exact, outcome)
+
+
+def residual_scatter(problem: Problem) -> tuple[Array, Array, Array]:
+    """S, for p ≤ n′, with its inverse root and its rank."""
+    scatter, _ = problem.residuals.gram()
+    root = problem.scatter(scatter).root
+    return scatter, root.whitener, root.rank
+
+
+def likelihood(
+    design: Design, misfit: Array, scatter: Array, whitener: Array, rank: Array
+) -> tuple[Array, Array]:
+    """The maximum likelihood Σ and log-likelihood, given the group means less their curves.
+
+    The log-likelihood is infinite where S is singular.
+    """
+    xp, n, p = namespace(scatter), design.matrix.shape[0], scatter.shape[-1]
+    between = design.orthonormal.mT @ design.matrix @ misfit
+    update = identity(between.shape[-2], scatter) + gram(whitener @ between.mT)
+    logdet = log_determinant(cholesky(update)) - log_determinant(whitener) - p * math.log(n)
+    loglik = -n / 2 * (p * math.log(2 * math.pi) + logdet + p)
+    return (scatter + gram(between)) / n, xp.where(rank == p, loglik, math.inf)
+
+
+def outlier_scores(problem: Problem) -> Array:
+    """Each subject's ridge Mahalanobis distance from the others, over the median distance."""
+    design, residuals, xp = problem.design, problem.residuals, namespace(problem.means)
+    short_gram, _ = residuals.gram()
+    ridge = OUTLIER_PENALTY * trace(short_gram) / min(design.df, problem.source.shape[-1]) + TINY
+    whitener = inverse_root(add_to_diagonal(short_gram, ridge), overwrite=True)
+    if problem.source.wide:
+        remainder = wide_remainder(design, whitener, ridge)[..., 0]
+    else:
+        remainder = design.slack[:, 0] - residuals.expand_with_norms(whitener[..., :0], whitener)[1]
+    squared = xp.where(design.slack[:, 0] > 0, design.slack[:, 0] / remainder - 1, math.nan)
+    middle = int(xp.sum(xp.sign(design.slack))) // 2  # NaN sorts last
+    return xp.abs(squared / xp.sort(squared, axis=-1)[..., middle : middle + 1]) ** 0.5

@@ -1,0 +1,97 @@
+"""What every weight produces: coefficients of the orthonormal basis, and their covariance."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from hdsdr.backend.arrays import TINY, Array, namespace
+from hdsdr.growth.design import Design
+from hdsdr.growth.problem import Problem
+
+
+class Weight(IntEnum):
+    """The weight used and, where "auto" chose it, the reason."""
+
+    IDENTITY = 0
+    PINV = 1
+    RIDGE = 2
+    KNOWN = 3
+    LIKELIHOOD = 4
+    SHRUNK = 5
+    MISFIT = 6
+    MOVED = 7
+    NOTHING_TO_GAIN = 8
+
+
+# The public name of each weight, and the reason for it.
+WEIGHTS = [
+    ("identity", "as requested"),
+    ("pinv", "as requested"),
+    ("ridge", "as requested"),
+    ("known", "as given"),
+    ("pinv", "maximum likelihood, since the basis fits and subjects far outnumber times"),
+    ("ridge", "since the basis fits, but S is too poor an estimate of Σ to invert"),
+    ("identity", "since the basis misfits: the curves are its best approximation of the means"),
+    ("identity", "since weighting would pull the curves off the means, which they approximate"),
+    ("identity", "since the data leave a weight nothing to improve"),
+]
+
+
+class Covariance(NamedTuple):
+    """Cov(vec B) = Σ over classes of (C_g + inflation) ⊗ noise_g, where C_g is the design's."""
+
+    noise: Array
+    """(..., classes, q, q): the covariance of the estimator applied to one new curve."""
+    df: Array
+    """(..., classes)."""
+    inflation: Array
+    """(..., k, k): the price of estimating Σ in the exact conditional form; else zero."""
+
+    def parts(
+        self, design: Design, terms: Array, groups: Array, other: tuple[Array, Array] | None = None
+    ) -> Array:
+        """Each class's share, on axis -3, of the variances of terms @ B @ groups′.
+
+        With `other` = (terms, groups), the covariances with those entries instead.
+        """
+        xp = namespace(self.noise)
+        other_terms, other_groups = other or (terms, groups)
+        within = xp.sum((terms @ self.noise) * other_terms, axis=-1)
+        between = ((groups @ design.loadings) * (other_groups @ design.loadings)) @ design.owners
+        between = between + xp.sum((groups @ self.inflation) * other_groups, axis=-1)[..., None]
+        return within[..., None] * between.mT[..., None, :]
+
+    def errors(self, parts: Array) -> tuple[Array, Array]:
+        """Standard errors and Satterthwaite's degrees of freedom, from `parts`."""
+        xp, df = namespace(parts), self.df[..., None, None]
+        if parts.shape[-3] == 1:
+            variance = xp.abs(parts[..., 0, :, :])
+            return variance**0.5, xp.broadcast_to(df[..., 0, :, :], variance.shape)
+        parts = xp.abs(parts) + TINY
+        variance = xp.sum(parts, axis=-3)
+        return variance**0.5, 1 / xp.sum((parts / variance[..., None, :, :]) ** 2 / df, axis=-3)
+
+
+class Estimate(NamedTuple):
+    coef: Array
+    """(..., q, k)."""
+    covariance: Covariance
+    influence: Array
+    """(..., n, q): the estimator applied to each subject's left-out residual; or no rows."""
+    weight: Array
+    penalty: Array
+    fault: Array
+    plug_in: Array | None = None
+    """(A′S⁺A)⁻¹, for the weight S⁺."""
+
+
+def from_influence(problem: Problem, influence: Array, lost: Array | float = 0.0) -> Covariance:
+    """The covariance that leave-one-out terms give. `lost` is added to the reciprocal df."""
+    design, k = problem.design, problem.means.shape[-2]
+    df = 1 / (1 / design.class_df + (problem.constant(0.0) + lost)[..., None])
+    return Covariance(design.average(influence, influence), df, problem.constant(0.0, k, k))
+
+
+def left_out(design: Design, residuals: Array, remainder: Array) -> Array:
+    """Leave-one-out terms from residuals and the diagonal of the map that made them."""
+    usable = (design.slack > 0) & (remainder > 0)
+    return residuals * namespace(residuals).where(usable, design.slack**0.5 / remainder, 0.0)

@@ -1,0 +1,218 @@
+"""A fitted growth curve and the inference that it offers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from hdsdr.backend.arrays import Array, computing_on
+from hdsdr.backend.checks import check_choice, check_probability
+from hdsdr.growth import contrasts, diagnostics
+from hdsdr.growth.bands import Band, half_widths
+from hdsdr.growth.estimate import Estimate
+from hdsdr.growth.fitted import Data, Fitted
+from hdsdr.growth.problem import describe_faults
+from hdsdr.growth.results import HypothesisTest, adjust, coefficient_table, interval, outcome_fields
+from hdsdr.growth.statistics import CLASSICAL
+from hdsdr.growth.testing import linear_test
+from hdsdr.growth.within import Basis
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GrowthCurveFit(Fitted):
+    """The result of `growth_curve`. Arrays are on the device of Y and have its batch axes first.
+
+    Attributes
+    ----------
+    coef, stderr, df : (..., q, k) arrays
+        Coefficients, their standard errors, and the degrees of freedom of their t intervals.
+    weight, reason : str, or arrays of them in a batch
+        The weight used ("pinv", "ridge", "identity" or "known"), and why.
+    penalty : (...) array
+        The ridge λ in mean eigenvalues; NaN for other weights.
+    ok : (...) boolean array
+        Which problems of a batch could be fitted. The others have NaN throughout.
+    """
+
+    coef: Array
+    stderr: Array
+    df: Array
+    weight: Any
+    reason: Any
+    penalty: Array
+    ok: Array
+    _data: Data
+    _basis: Basis
+    _estimate: Estimate
+
+    @property
+    def _coordinates(self) -> Array:
+        return self._estimate.coef
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the basis functions."""
+        return self._basis.names
+
+    @property
+    def equal_cov(self) -> bool:
+        """Whether the errors assume one Σ for all subjects."""
+        return self._data.design.pooled
+
+    def conf_int(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and the upper confidence limits of `coef`."""
+        return interval(self.coef, self.stderr, self.df, level)
+
+    def test(
+        self, terms: Any = None, groups: Any = None, *, method: str = "auto"
+    ) -> HypothesisTest:
+        """Test L B M′ = 0; by default, that all groups share one curve.
+
+        Parameters
+        ----------
+        terms : (r, q) matrix L or names of basis functions, optional
+            By default all of them.
+        groups : (h, k) matrix M or names, optional
+            Several names: those curves are equal. One name: that curve is zero. By default all
+            groups are equal or, if there is only one, its curve is zero.
+        method : "auto", "wilks", "pillai", "hotelling_lawley" or "roy"
+            With one Σ, "auto" is Wilks' test; without, a Wald test. Either gives way to a trace
+            test on the fitted curves when the constraints are too many for the subjects.
+        """
+        rows, where = contrasts.term_rows(self._basis, terms)
+        group_rows, words = contrasts.group_rows(self._data.design, groups)
+        return self._test(rows, group_rows, words + where, method)
+
+    def test_parallel(self, groups: Any = None, *, method: str = "auto") -> HypothesisTest:
+        """Test that the curves of the groups differ only by constants."""
+        group_rows, words = contrasts.group_rows(self._data.design, groups)
+        words += ", but for a constant shift"
+        return self._test(contrasts.shape_rows(self._basis), group_rows, words, method)
+
+    def test_top_term(self, *, method: str = "auto") -> HypothesisTest:
+        """Test that no group needs the last basis function, such as the top degree."""
+        rows, group_rows = np.eye(len(self.terms))[-1:], contrasts.own_rows(self._data.design)
+        return self._test(rows, group_rows, f"no group needs {self.terms[-1]}", method)
+
+    def test_pairs(self, terms: Any = None, *, correction: str = "holm") -> Any:
+        """A data frame of `test` for each pair of groups, with p-values adjusted over the pairs.
+
+        `correction` is "holm", "bonferroni" or "fdr".
+        """
+        import pandas as pd
+
+        check_choice(correction, "correction", ("holm", "bonferroni", "fdr"))
+        pairs = list(combinations(self.groups[: len(contrasts.own_rows(self._data.design))], 2))
+        if not pairs:
+            raise ValueError("there is only one group, so there are no pairs to compare")
+        frames = [self.test(terms, pair).to_frame().filter(regex="^(?!pvalue_)") for pair in pairs]
+        adjusted = adjust(np.array([frame["pvalue"] for frame in frames]), correction)
+        frame = pd.concat(frames, keys=pairs, names=["first", "second"]).reset_index(level=[0, 1])
+        return frame.reset_index(drop=True).assign(pvalue_adjusted=adjusted.ravel())
+
+    @cached_property
+    def lack_of_fit(self) -> HypothesisTest:
+        """The test that the basis describes the group means.
+
+        It is Rao's exact test if the groups share Σ and p − q ≤ n′ / 2, and else a trace test.
+        """
+        data, basis = self._data, self._basis.orthonormal
+        if basis.shape[0] == basis.shape[1]:
+            raise ValueError("a basis with as many functions as times fits any mean")
+        _check_df(data)
+        outcome = data.revisit(diagnostics.lack_of_fit, basis)
+        fields = outcome_fields(outcome, data.fault, data.source.dtype)
+        return HypothesisTest("the basis describes the means", **fields)
+
+    def band(
+        self,
+        level: float = 0.95,
+        *,
+        times: Any = None,
+        groups: Any = None,
+        simultaneous: bool = False,
+    ) -> Band:
+        """Confidence bands for the mean curves.
+
+        Parameters
+        ----------
+        times : vector, optional
+            By default the observed ones.
+        groups : names or an (h, k) matrix of combinations of the curves, optional
+        simultaneous : bool
+            Whether each band is to hold its whole curve with probability `level`.
+        """
+        if groups is None or contrasts.are_names(groups):
+            rows = contrasts.unit_rows(
+                self.groups if groups is None else groups, self.groups, "group"
+            )
+            names = [self.groups[j] for j in rows.argmax(axis=1)]
+        else:
+            rows = contrasts.contrast_matrix(groups, "groups", len(self.groups))
+            names = [f"contrast{j + 1}" for j in range(len(rows))]
+        return self._band(rows, names, level, times, simultaneous)
+
+    def difference(
+        self,
+        first: Any,
+        second: Any,
+        level: float = 0.95,
+        *,
+        times: Any = None,
+        simultaneous: bool = False,
+    ) -> Band:
+        """The `band` for the curve of group `first` minus that of group `second`."""
+        rows = contrasts.unit_rows([str(first), str(second)], self.groups, "group")
+        return self._band(rows[:1] - rows[1:], [f"{first} − {second}"], level, times, simultaneous)
+
+    def heading(self) -> str:
+        sharing = "one Σ for all subjects" if self.equal_cov else "each group has its own Σ"
+        lines = [f"Growth curve: {self._data.size()}; {sharing}"]
+        if isinstance(self.weight, str):
+            penalty = f" (λ = {float(self.penalty):.3g})" if self.weight == "ridge" else ""
+            return "\n".join([*lines, f"Weight: {self.weight}{penalty}, {self.reason}"])
+        used = zip(*np.unique(self.weight[self.weight != ""], return_counts=True), strict=True)
+        lines.append("Weights: " + ", ".join(f"{name} for {count}" for name, count in used))
+        return "\n".join([*lines, *describe_faults(self._data.fault).splitlines()])
+
+    def to_frame(self, level: float = 0.95) -> Any:
+        """One row per coefficient. A batch adds p-values adjusted over its problems (FDR)."""
+        return coefficient_table(self.coef, self.stderr, self.df, self.groups, self.terms, level)
+
+    def _test(
+        self, terms: np.ndarray, groups: np.ndarray, words: str, method: str
+    ) -> HypothesisTest:
+        check_choice(method, "method", ("auto", *CLASSICAL))
+        data = self._data
+        _check_df(data)
+        with computing_on(self._coordinates):
+            outcome = linear_test(
+                self._coordinates,
+                self._estimate.covariance,
+                data.design,
+                self._placed(terms),
+                self._placed(groups),
+                method,
+                invertible=data.source.shape[-1] <= data.design.df,
+            )
+            return HypothesisTest(words, **outcome_fields(outcome, data.fault, data.source.dtype))
+
+    def _band(
+        self, groups: np.ndarray, names: list[str], level: float, times: Any, simultaneous: bool
+    ) -> Band:
+        check_probability(level, "level")
+        with computing_on(self._coordinates):
+            (times, rows), groups = self._basis.at(times), self._placed(groups)
+            curves = groups @ self._curves(rows)
+            half = half_widths(
+                self._estimate.covariance, self._data.design, rows, groups, level, simultaneous
+            )
+            limits = map(self._data.result, (curves, curves - half.mT, curves + half.mT))
+            return Band(names, times, *limits, level=level, simultaneous=simultaneous)
+
+
+def _check_df(data: Data) -> None:
+    if data.design.df < 2:
+        raise ValueError("too few subjects for a test: it needs two residual degrees of freedom")

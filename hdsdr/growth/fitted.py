@@ -1,0 +1,132 @@
+"""What the plain and the extended fit have in common: mean curves, and the data behind them."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from hdsdr.backend.arrays import Array, cast, computing_on, namespace, working
+from hdsdr.backend.display import Tabular
+from hdsdr.backend.kernels import matmul, squared_norm
+from hdsdr.blocks import Matrix, Source
+from hdsdr.growth import diagnostics
+from hdsdr.growth.design import Design
+from hdsdr.growth.problem import Problem, masked, solve_each
+from hdsdr.growth.within import Basis
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """The response that a result was made from, for whatever is computed on demand."""
+
+    source: Source
+    design: Design
+    means: Array
+    fault: Array
+
+    def revisit(self, solve: Callable[..., Any], *model: Any) -> Any:
+        """`solve(problem, *model)` on the same data, which must not have changed."""
+        with computing_on(self.means):
+            means, result = solve_each(
+                self.source, self.design, partial(_with_means, solve), *model
+            )
+            xp = namespace(means)
+            if xp.any(squared_norm(means - self.means) > 1e-20 * squared_norm(means)):
+                raise ValueError("Y has changed since the fit, which does not copy it; fit again")
+            return result
+
+    def result(self, x: Array) -> Array:
+        """`x` as users get it: in the dtype of the data, and NaN for problems with a fault."""
+        return cast(masked(x, self.fault), self.source.dtype)
+
+    def size(self) -> str:
+        *batch, n, p = self.source.shape
+        problems = f"{' × '.join(map(str, batch))} problems of " if batch else ""
+        return f"{problems}{n} subjects × {p} measurements"
+
+
+def _with_means(solve: Callable[..., Any], problem: Problem, *model: Any) -> tuple[Array, Any]:
+    return problem.means, solve(problem, *model)
+
+
+class Fitted(Tabular):
+    _data: Data
+    _basis: Basis
+
+    @property
+    @abstractmethod
+    def _coordinates(self) -> Array:
+        """(..., q, k): the curves in the orthonormal basis, one for each column of the design."""
+
+    @property
+    def groups(self) -> list[str]:
+        """The names of the design's columns: the groups, then the covariates."""
+        return self._data.design.names
+
+    @property
+    def times(self) -> Array:
+        return self._basis.times
+
+    @property
+    def means(self) -> Array:
+        """(..., k, p): the group means, with no basis imposed."""
+        return self._data.result(self._data.means)
+
+    def predict(self, times: Any = None) -> Array:
+        """The (..., k, times) mean curves, by default at the observed times."""
+        with computing_on(self._coordinates):
+            return self._data.result(self._curves(self._basis.at(times)[1]))
+
+    @property
+    def fitted(self) -> Array:
+        """(..., n, p): each subject's mean curve."""
+        with computing_on(self._coordinates):
+            return self._data.result(matmul(self._data.design.matrix, self._curves()))
+
+    @property
+    def residuals(self) -> Array:
+        """(..., n, p): Y minus `fitted`, as an array in memory."""
+        data = self._data
+        with computing_on(self._coordinates):
+            data.revisit(lambda problem: ())
+            return data.result(Matrix(data.source, data.design.matrix, self._curves()).dense())
+
+    @cached_property
+    def outlier_scores(self) -> Array:
+        """(..., n): how far each subject lies from the others, where the median subject has 1.
+
+        The distance is Mahalanobis', with a ridge and without the subject itself, so it works
+        for any p and sees odd shapes as well as odd levels. A group of one has NaN.
+        """
+        return self._data.result(self._data.revisit(diagnostics.outlier_scores))
+
+    @property
+    def sigma(self) -> Array:
+        """(..., p, p): the maximum likelihood Σ, given the fitted curves. Needs p ≤ n′."""
+        return self._data.result(self._likelihood[0])
+
+    @property
+    def loglik(self) -> Array:
+        """The normal log-likelihood at the fitted curves and `sigma`. Needs p ≤ n′."""
+        loglik = self._likelihood[1]
+        if loglik.ndim == 0 and namespace(loglik).isinf(loglik):
+            raise ValueError("the likelihood is unbounded, since S is singular")
+        return self._data.result(loglik)
+
+    @cached_property
+    def _likelihood(self) -> tuple[Array, Array]:
+        data = self._data
+        if (p := data.source.shape[-1]) > data.design.df:
+            raise ValueError(
+                f"Σ has no maximum likelihood estimate when p = {p} exceeds n′ = {data.design.df}"
+            )
+        summaries = data.revisit(diagnostics.residual_scatter)
+        with computing_on(data.means):
+            return diagnostics.likelihood(data.design, data.means - self._curves(), *summaries)
+
+    def _curves(self, rows: Array = None) -> Array:
+        return matmul(self._basis.orthonormal if rows is None else rows, self._coordinates).mT
+
+    def _placed(self, x: Any) -> Array:
+        return working(x, self._coordinates)

@@ -1,0 +1,164 @@
+"""The weight S⁺: B = (A′S⁺A)⁻¹A′S⁺M′, which is maximum likelihood when p ≤ n′."""
+
+import math
+from typing import NamedTuple
+
+from hdsdr.backend.arrays import Array, namespace, side_by_side, trace
+from hdsdr.backend.kernels import (
+    gram,
+    invert_upper,
+    lower_gram,
+    matmul,
+    qr,
+    qr_triangle,
+    squared_norm,
+    subtract_product,
+    sum_squares,
+)
+from hdsdr.growth.estimate import Covariance, Estimate, Weight, from_influence, left_out
+from hdsdr.growth.problem import Fault, Problem, choose, with_fault
+from hdsdr.linalg import ScatterPinv
+from hdsdr.linalg.root import rounding_level
+
+MANY_SUBJECTS = 50  # per variable; from here on leverages are too small to be worth a product
+UNSEEN = 1e-11  # a curve that takes a smaller share of the residuals is orthogonal to them
+
+
+class Whitened(NamedTuple):
+    """Least squares of the whitened means on the whitened basis, Z = Q T."""
+
+    orthonormal: Array
+    inverse: Array
+    """T⁻¹."""
+    coef: Array
+    misfit: Array
+    """A root of (M′ − AB)′S⁺(M′ − AB)."""
+
+
+def pinv_fit(problem: Problem, basis: Array) -> Estimate:
+    q, (n, p), df = basis.shape[-1], problem.source.shape[-2:], problem.design.df
+    if p > df <= q:
+        raise ValueError(
+            f"too few subjects for weight='pinv': {q} basis functions need more than {q} residual "
+            f"degrees of freedom, and {n} subjects leave {df}; use weight='auto'"
+        )
+    targets = pinv_targets(problem, basis)
+    short_gram, product = problem.residuals.gram(targets if problem.source.wide else None)
+    total = trace(short_gram)
+    scatter = problem.scatter(short_gram)
+    del short_gram  # the leave-one-out terms need its memory
+    estimate = _fit(problem, basis, scatter, targets, product, not problem.design.pooled)
+    fault = with_fault(problem.fault, problem.is_rounding(total), Fault.NO_VARIATION)
+    if (seen := _is_seen(problem, basis, scatter, product, total)) is not None:
+        fault = with_fault(fault, ~seen, Fault.UNSEEN_CURVE)
+    return estimate._replace(fault=fault)
+
+
+def likelihood_fit(problem: Problem, basis: Array, scatter: ScatterPinv) -> Estimate:
+    """`pinv_fit` for p ≤ n′ from a known S⁺, always with its leave-one-out terms."""
+    estimate = _fit(problem, basis, scatter, pinv_targets(problem, basis), None, True)
+    return estimate._replace(plug_in=None)
+
+
+def pinv_targets(problem: Problem, basis: Array) -> Array:
+    """A beside what it leaves of the means: large means then cost no digits."""
+    means = problem.means.mT
+    return side_by_side(basis, means - matmul(basis, matmul(basis.mT, means)))
+
+
+def _fit(
+    problem: Problem,
+    basis: Array,
+    scatter: ScatterPinv,
+    targets: Array,
+    product: Array | None,
+    with_influence: bool,
+) -> Estimate:
+    xp, design, q = namespace(basis), problem.design, basis.shape[-1]
+    orthonormal, triangle = qr(scatter.whiten(targets, product))
+    inverse = invert_upper(triangle[..., :q, :q])
+    coef = matmul(problem.means, basis).mT + inverse @ triangle[..., :q, q:]
+    fit = Whitened(orthonormal[..., :q], inverse, coef, triangle[..., q:, q:])
+    rank, influence = scatter.root.rank, problem.constant(0.0, 0, q)
+
+    # Rao's and Khatri's exact form, conditional on what the basis leaves; p is the rank of S.
+    df = design.df - rank + q
+    plug_in = gram(inverse.mT)
+    noise = plug_in / df[..., None, None]
+    covariance = Covariance(noise[..., None, :, :], df[..., None], gram(fit.misfit))
+    full = rank == design.df if problem.source.wide else None
+    if with_influence and (full is None or not xp.all(full)):
+        influence = _regression_influence(problem, basis, scatter, fit)
+        if not design.pooled:
+            covariance = from_influence(problem, influence, 1 / df - 1 / design.df)
+    if full is not None and xp.any(full):
+        wide = _wide_influence(problem, scatter, fit)
+        left = from_influence(problem, wide, 1 / (problem.source.shape[-1] - design.df + q))
+        if xp.all(full):
+            influence, covariance = wide, left
+        else:
+            influence = choose(full, wide, influence) if with_influence else wide
+            covariance = choose(full, left, covariance)
+
+    weight, penalty = problem.constant(float(Weight.PINV)), problem.constant(math.nan)
+    return Estimate(coef, covariance, influence, weight, penalty, problem.fault, plug_in)
+
+
+def _is_seen(
+    problem: Problem, basis: Array, scatter: ScatterPinv, product: Array, total: Array
+) -> Array | None:
+    """Whether no curve of the basis is orthogonal to the residuals; None if none can be."""
+    level = max(rounding_level(scatter.matrix, 4), UNSEEN)
+    if problem.source.wide:
+        images = product[..., : basis.shape[-1]]
+        error = level**2 * total + squared_norm(problem.rounding[..., None])
+    elif scatter.root.null.shape[-1]:
+        images, error = scatter.root.project(basis), level
+    else:
+        return None
+    return squared_norm(invert_upper(qr_triangle(images))) * error < 1
+
+
+def _regression_influence(
+    problem: Problem, basis: Array, scatter: ScatterPinv, fit: Whitened
+) -> Array:
+    """For p ≤ n′, B comes from a regression on what the basis leaves, with the usual leverages."""
+    design, root, (n, p) = problem.design, scatter.root, problem.source.shape[-2:]
+    if problem.source.wide:
+        scores = fit.orthonormal
+        leverage = 1 - sum_squares(root.null, -1)
+    elif n < MANY_SUBJECTS * p:
+        solver = root.solve(basis) @ fit.inverse
+        scores, leverage = problem.residuals.expand_with_norms(solver, root.whitener)
+    else:
+        scores, norms = problem.residuals.expand_with_norms(root.solve(basis) @ fit.inverse)
+        share = norms / namespace(norms).sum(norms, axis=-1, keepdims=True)
+        odds = share * (root.rank[..., None] - basis.shape[-1])
+        leverage = odds / (1 + odds) * design.slack[:, 0] + sum_squares(scores, -1)
+    remainder = design.slack - (leverage - sum_squares(scores, -1))[..., None]
+    return left_out(design, matmul(scores, fit.inverse.mT), remainder)
+
+
+def _wide_influence(problem: Problem, scatter: ScatterPinv, fit: Whitened) -> Array:
+    """For p > n′, the estimator refitted without each subject and applied to that subject.
+
+    With G = (RR′)⁺ and g its column i over G[i, i], leaving i out turns Q into Q − g z′, where
+    z = Q[i]. The result then lies in the plane of z and a = Q′g, so no system is solved.
+    """
+    design, root, basis = problem.design, scatter.root, fit.orthonormal
+    xp, q = namespace(basis), basis.shape[-1]
+    inverse = lower_gram(root.whitener)
+    inverse *= root.size[..., None, None]  # its squares must stay within float64
+    # The null space was filled in, and goes out together with Q.
+    removed = side_by_side(basis, root.null)
+    along = matmul(inverse, removed)
+    pivot = xp.linalg.diagonal(inverse) - xp.sum(along[..., q:] * root.null, axis=-1)
+    pivot = pivot[..., None]
+    # ‖g‖² − ‖a‖² would cancel when one singular value is small, as it is at p ≈ n′.
+    beside = subtract_product(inverse, removed, along.mT, overwrite=True)
+    rest = sum_squares(beside, -2)[..., None] / pivot**2
+    a = along[..., :q] / pivot
+    gap = 1 - xp.sum(a * basis, axis=-1, keepdims=True)
+    determinant = gap**2 + rest * sum_squares(basis, -1)[..., None]
+    terms = xp.where(design.slack > 0, (rest * basis - gap * a) / determinant, 0.0)
+    return matmul(terms * design.slack**0.5, fit.inverse.mT)

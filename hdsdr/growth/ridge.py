@@ -1,0 +1,156 @@
+"""The ridge weight (S + λI)⁻¹: a ridge regression of each curve's coefficients on its remainder.
+
+U is a curve's own least-squares coefficients and V is what the basis leaves of it. `scores` are
+the residuals of U, W those of V, and K = W W′.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hdsdr.backend.arrays import TINY, Array, identity, namespace, trace
+from hdsdr.backend.kernels import (
+    add_to_diagonal,
+    cholesky,
+    gram,
+    inverse_root,
+    log_determinant,
+    matmul,
+    solve_lower,
+    squared_norm,
+    subtract_product,
+    sum_squares,
+)
+from hdsdr.blocks import Matrix
+from hdsdr.growth.design import Design
+from hdsdr.growth.estimate import Estimate, Weight, from_influence, left_out
+from hdsdr.growth.fixed import identity_fit, residual_scores
+from hdsdr.growth.problem import Fault, Problem, choose, with_fault
+from hdsdr.growth.spread import Spread, gram_and_spread
+
+DECADES = 4  # the penalty is sought within 10^±4 mean eigenvalues
+SEARCH_STEPS = 5
+JITTER = 1e-10  # keeps the criterion finite when some coefficient never varies
+GOLDEN = (3 - 5**0.5) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A problem split by its basis, with the short-side summaries of W from one more pass."""
+
+    problem: Problem
+    basis: Array
+    scores: Array
+    rest: Matrix
+    """W."""
+    rest_means: Array
+    """(..., p, k): the group means of V."""
+    gram: Array
+    """K when wide, W′W when tall."""
+    product: Array
+    """W @ rest_means when wide, W′ @ scores when tall."""
+    spread: Spread
+
+    @classmethod
+    def of(cls, problem: Problem, basis: Array) -> "Split":
+        scores, means = residual_scores(problem, basis), problem.means.mT
+        rest = problem.residuals.minus(scores, basis.mT)
+        rest_means = means - matmul(basis, matmul(basis.mT, means))
+        thin = rest_means if problem.source.wide else scores
+        summaries = gram_and_spread(rest, problem.design, thin)
+        return cls(problem, basis, scores, rest, rest_means, *summaries)
+
+    @property
+    def is_empty(self) -> Array:
+        """Whether the curves vary only within the span of the basis."""
+        total = trace(self.gram)
+        return self.problem.is_rounding(total) | (total <= 1e-26 * squared_norm(self.scores))
+
+    def scatter(self) -> Array:
+        """S, for a tall problem, without another pass."""
+        half = matmul(self.product + self.basis @ gram(self.scores) / 2, self.basis.mT)
+        return self.gram + half + half.mT
+
+
+def ridge_fit(problem: Problem, basis: Array, penalty: float | None = None) -> Estimate:
+    split = Split.of(problem, basis)
+    plain = identity_fit(problem, basis, split.scores)
+    estimate = choose(split.is_empty, plain, shrunk_fit(split, penalty))
+    return estimate._replace(weight=problem.constant(float(Weight.RIDGE)))
+
+
+def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
+    problem, design, xp = split.problem, split.problem.design, namespace(split.basis)
+    unit = trace(split.gram) / design.df + TINY
+    relative = _search(split, unit) if penalty is None else problem.constant(float(penalty))
+    ridge = relative * unit
+    whitener = inverse_root(add_to_diagonal(split.gram, ridge), overwrite=True)
+
+    def solve(x: Array) -> Array:
+        return matmul(whitener.mT, matmul(whitener, x))
+
+    if problem.source.wide:
+        dual = solve(split.scores)
+        shift, residuals = split.product.mT @ dual, dual * ridge[..., None, None]
+        remainder = wide_remainder(design, whitener, ridge)
+    else:
+        slopes = solve(split.product)
+        fitted, leverage = split.rest.expand_with_norms(slopes, whitener)
+        shift, residuals = split.rest_means.mT @ slopes, split.scores - fitted
+        remainder = design.slack - leverage[..., None]
+    influence = left_out(design, residuals, remainder)
+    coef = (matmul(problem.means, split.basis) - shift).mT
+    fault = with_fault(
+        problem.fault, problem.is_rounding(squared_norm(split.scores)), Fault.NO_VARIATION
+    )
+    fault = with_fault(fault, ~xp.isfinite(squared_norm(coef)), Fault.PENALTY)
+    weight = problem.constant(float(Weight.RIDGE))
+    return Estimate(coef, from_influence(problem, influence), influence, weight, relative, fault)
+
+
+def wide_remainder(design: Design, whitener: Array, ridge: Array) -> Array:
+    """The diagonal of λ(K + λI)⁻¹ on the residual space: 1 minus both leverages."""
+    residual = subtract_product(
+        whitener, matmul(whitener, design.orthonormal), design.orthonormal.mT
+    )
+    return (sum_squares(residual, -2) * ridge[..., None])[..., None]
+
+
+def _search(split: Split, unit: Array) -> Array:
+    """The penalty, in mean eigenvalues, that maximises the restricted likelihood."""
+    xp, design, wide = namespace(unit), split.problem.design, split.problem.source.wide
+    total, size = gram(split.scores), split.gram.shape[-1]
+    floor = (JITTER * trace(total) + TINY)[..., None, None] * identity(total.shape[-1], total)
+    rank = squared_norm(split.scores @ inverse_root(total + floor).mT)
+
+    def criterion(exponent: Array) -> Array:
+        ridge = 10.0**exponent * unit
+        factor = cholesky(add_to_diagonal(split.gram, ridge), overwrite=True)
+        explained = gram(solve_lower(factor, split.scores if wide else split.product))
+        left = explained * ridge[..., None, None] if wide else total - explained
+        value = design.df * log_determinant(cholesky(left + floor))
+        value = value + rank * (log_determinant(factor) - size * xp.log(ridge))
+        # The slope settles ties, as when q ≥ n′, in favour of the identity weight.
+        return xp.where(xp.isfinite(value), value - 1e-3 * exponent, math.inf)
+
+    return 10.0 ** _minimize(criterion, split.problem.constant(0.0))
+
+
+def _minimize(criterion: Callable[[Array], Array], zero: Array) -> Array:
+    """Golden-section search in step for a whole batch, then the vertex of a parabola.
+
+    The criterion is flat near its minimum, so these few Cholesky factors do as well as `eigh`.
+    """
+    xp = namespace(zero)
+    low, high = (zero - DECADES, zero + math.inf), (zero + DECADES, zero + math.inf)
+    start = zero + DECADES * (1 - 2 * GOLDEN)
+    best = (start, criterion(start))
+    for _ in range(SEARCH_STEPS):
+        x = low[0] + high[0] - best[0]
+        new = (x, criterion(x))
+        best, worse = choose(new[1] < best[1], (new, best), (best, new))
+        low, high = choose(worse[0] < best[0], (worse, high), (low, worse))
+    (a, rise_a), (b, rise_b) = ((x - best[0], value - best[1]) for x, value in (low, high))
+    step = (a**2 * rise_b - b**2 * rise_a) / (2 * (a * rise_b - b * rise_a))
+    edge = xp.where(xp.isinf(rise_b), b, xp.where(xp.isinf(rise_a), a, 0.0))
+    return best[0] + xp.where(xp.isfinite(step), step, edge)

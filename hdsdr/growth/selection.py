@@ -1,0 +1,109 @@
+"""The size of a basis, chosen from the data."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hdsdr import basis as bases
+from hdsdr.backend.arrays import Array, computing_on, namespace, to_host
+from hdsdr.backend.checks import check_choice
+from hdsdr.backend.display import Tabular
+from hdsdr.backend.kernels import matmul, squared_norm, sum_squares
+from hdsdr.blocks import open_source
+from hdsdr.growth.design import build_design
+from hdsdr.growth.fixed import residual_scores
+from hdsdr.growth.problem import Problem, solve_each
+from hdsdr.growth.results import table
+from hdsdr.growth.within import build_basis
+
+SIZES = {
+    "polynomial": range(9),
+    "spline": [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60],
+    "fourier": [1, 3, 5, 7, 9, 11, 13, 15, 19, 25, 31, 41, 51, 61],
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BasisChoice(Tabular):
+    """`basis` is ready for `growth_curve`; `size` is its degree or its number of functions."""
+
+    basis: Any
+    kind: str
+    size: int
+    sizes: list[int]
+    criterion: np.ndarray
+
+    def heading(self) -> str:
+        return f"Chosen basis: {self.kind}, {'degree' if self.kind == 'polynomial' else 'size'} {self.size}"
+
+    def to_frame(self) -> Any:
+        return table({"criterion": self.criterion}, (), {"size": self.sizes})
+
+
+def select_basis(
+    Y: Any,
+    design: Any = None,
+    kind: str = "polynomial",
+    *,
+    times: Any = None,
+    covariates: Any = None,
+    sizes: Any = None,
+    period: float | None = None,
+) -> BasisChoice:
+    """Choose a degree, or a number of splines or Fourier terms, for the group means.
+
+    The criterion is the squared distance of the means from the basis, plus log n times the
+    variance of the fitted curves. It needs no inverse of S, so it works for any p and Σ.
+    Intervals from the chosen basis do not allow for the choice.
+
+    Parameters
+    ----------
+    Y, design, times, covariates
+        As in `growth_curve`. A batch gets one basis for all its problems.
+    kind : "polynomial", "spline" or "fourier"
+    sizes : list of int, optional
+        The degrees or sizes to try; by default up to degree 8, or about 60 functions.
+    period : float, optional
+        For "fourier".
+
+    Examples
+    --------
+    >>> Y, sex, age = hdsdr.datasets.dental()
+    >>> hdsdr.select_basis(Y, sex, times=age).basis
+    1
+    """
+    check_choice(kind, "kind", SIZES)
+    source = open_source(Y, "Y")
+    n, p = source.shape[-2:]
+    times = build_basis(0, times, n, p).times
+    if sizes is None:
+        most = len(np.unique(times)) - (kind == "polynomial")
+        sizes = [size for size in SIZES[kind] if size <= most]
+    if not len(sizes):
+        raise ValueError("sizes is empty")
+
+    def make(size: int) -> Any:
+        if kind == "fourier":
+            return bases.fourier(times, size, period=period)
+        return bases.spline(times, size) if kind == "spline" else size
+
+    with computing_on(source.like):
+        between = build_design(design, covariates, n, p, equal_cov=False)
+        candidates = (build_basis(make(size), times, n, p).orthonormal for size in sizes)
+        risks = [solve_each(source, between, _risk, each) for each in candidates]
+        criterion = np.array([to_host(risk).sum() for risk in risks])
+    # Rounding must not favour a larger basis on data without noise.
+    size = min(np.array(sizes)[criterion <= criterion.min() + 1e-20 * criterion.max()].tolist())
+    return BasisChoice(make(size), kind, size, list(sizes), criterion)
+
+
+def _risk(problem: Problem, basis: Array) -> Array:
+    xp, design = namespace(basis), problem.design
+    means = design.orthonormal.mT @ design.matrix @ problem.means
+    misfit = squared_norm(means - matmul(matmul(means, basis), basis.mT))
+    # A subject adds its variance to the fitted curves in proportion to its leverage.
+    odds = xp.where(design.slack > 0, (1 - design.slack) / design.slack, 0.0)[:, 0]
+    variance = xp.sum(odds * sum_squares(residual_scores(problem, basis), -1), axis=-1)
+    return misfit + max(2.0, math.log(design.matrix.shape[0])) * variance

@@ -1,0 +1,116 @@
+"""One batch of replicates: draw as little as the estimator needs, then fit as users do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import SeedSequence
+
+from hdsdr.backend import random
+from hdsdr.backend.arrays import Array, computing_on, diagonal, namespace, on_gpu, to_host, working
+from hdsdr.backend.kernels import matmul, qr_triangle
+from hdsdr.blocks import open_source
+from hdsdr.blocks.trees import tree_map
+from hdsdr.growth.curve import fit_model
+from hdsdr.growth.design import Design
+from hdsdr.growth.estimate import Estimate
+from hdsdr.growth.fixed import Known, identity_fit, known_fit
+from hdsdr.growth.pinv import pinv_fit
+from hdsdr.growth.problem import on_device
+from hdsdr.growth.within import Basis
+from hdsdr.theory import plug_in_dispersion
+
+CPU_BATCH, GPU_BATCH = 2**21, 2**26  # values drawn at once; fixed, so that seeds repeat
+
+
+class Replicates(NamedTuple):
+    coef: Array
+    stderr: Array
+    df: Array
+    pvalue: Array
+    plug_in_stderr: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    design: Design
+    basis: Basis
+    estimator: Callable[..., Estimate]
+    argument: tuple[Any, ...]
+    mean: Array
+    root: Array
+    """A curve's error is a standard normal row times this."""
+    scales: Array | None
+    tail_df: float | None
+    hypothesis: tuple[Any, Any]
+    summarized: bool = False
+    """Whether the rows are sufficient statistics: k for the means, then a root of S."""
+
+    def reduced(self) -> "Experiment":
+        """An experiment with the same law of results and fewer draws, where there is one."""
+        if not self.design.pooled or self.scales is not None or self.tail_df is not None:
+            return self
+        smaller, (p, q), df = self, self.basis.orthonormal.shape, self.design.df
+        if self.estimator in (identity_fit, known_fit) and (p <= df or q <= df / 2):
+            smaller = self._on_scores()
+        elif self.estimator is not pinv_fit:
+            return self  # leave-one-out terms need the subjects themselves
+        return smaller._on_summaries() if smaller.root.shape[1] <= df else smaller
+
+    def batch_size(self, like: Array) -> int:
+        return max(1, (GPU_BATCH if on_gpu(like) else CPU_BATCH) // int(np.prod(self.mean.shape)))
+
+    def run(self, like: Array, batch: tuple[SeedSequence, int]) -> Replicates:
+        with computing_on(like):
+            here = on_device(self, like)
+            Y = open_source(here._draw(*batch), "Y")
+            fit = fit_model(Y, here.design, here.basis, here.estimator, here.argument)
+            plug_in = None
+            if fit._estimate.plug_in is not None and len(self.basis.names) > 1:
+                variances = diagonal(plug_in_dispersion(fit))
+                plug_in = namespace(like).reshape(variances**0.5, fit.coef.mT.shape).mT
+            pvalue = fit._test(*self.hypothesis, "", "auto").pvalue
+            return tree_map(to_host, Replicates(fit.coef, fit.stderr, fit.df, pvalue, plug_in))
+
+    def _draw(self, seed: SeedSequence, count: int) -> Array:
+        xp, (n, p), like = namespace(self.root), self.mean.shape, self.root
+        if self.summarized:
+            between = random.normal(random.child(seed, 1), (count, n - p, p), like)
+            within = random.bartlett(random.child(seed, 2), self.design.df, (count, p, p), like)
+            draws = xp.concat([between, within], axis=1)
+        else:
+            draws = random.normal(seed, (count, n, p), like)
+        if self.scales is not None:
+            draws *= self.scales
+        if self.tail_df is not None:
+            sizes = np.random.default_rng(seed).chisquare(self.tail_df, (count, n, 1))
+            draws *= working(((self.tail_df - 2) / sizes) ** 0.5, like)
+        errors = matmul(self.root.mT, xp.reshape(draws, (-1, p)).mT).mT
+        return xp.reshape(errors, (count, n, p)) + self.mean
+
+    def _on_scores(self) -> "Experiment":
+        """A fixed weight sees each curve only through its q coefficients."""
+        (fixed,), eye = self.argument, np.eye(len(self.basis.names))
+        solver = fixed.solver if isinstance(fixed, Known) else fixed
+        return replace(
+            self,
+            basis=replace(self.basis, orthonormal=eye),
+            argument=(fixed._replace(solver=eye) if isinstance(fixed, Known) else eye,),
+            mean=self.mean @ solver,
+            root=qr_triangle(self.root @ solver),
+        )
+
+    def _on_summaries(self) -> "Experiment":
+        """Rotate the subjects so that k rows hold the means and p rows hold all of S."""
+        design, p = self.design, self.root.shape[1]
+        rotation = np.vstack([design.orthonormal.T, np.zeros((p, len(design.matrix)))])
+        orthonormal = rotation @ design.orthonormal
+        rotated = replace(
+            design,
+            matrix=rotation @ design.matrix,
+            orthonormal=orthonormal,
+            solver=design.solver @ rotation.T,
+            slack=1 - orthonormal.sum(axis=1, keepdims=True).round(),
+        )
+        return replace(self, design=rotated, mean=rotation @ self.mean, summarized=True)
