@@ -72,6 +72,15 @@ def eigh(a: Array) -> tuple[Array, Array]:
     return cupy.stack(values).reshape(a.shape[:-1]), cupy.stack(vectors).reshape(a.shape)
 
 
+def _generator(seed: SeedSequence) -> cupy.random.RandomState:
+    return cupy.random.RandomState(seed.generate_state(1, "u8")[0])
+
+
 def draw_normal(like: Array, seed: SeedSequence, shape: tuple[int, ...]) -> Array:
     with like.device:
-        return cupy.random.RandomState(seed.generate_state(1, "u8")[0]).standard_normal(shape)
+        return _generator(seed).standard_normal(shape)
+
+
+def draw_chi_square(like: Array, seed: SeedSequence, df: Array, shape: tuple[int, ...]) -> Array:
+    with like.device:
+        return _generator(seed).chisquare(df, shape)

@@ -74,7 +74,7 @@ def upper_gram(upper: Array) -> Array:
 
 @kernel
 def upper_product(a: Array, b: Array) -> Array:
-    """`a @ b` for two upper triangular matrices. It may overwrite `a`."""
+    """`a @ b` for two upper triangular matrices."""
     return a @ b
 
 

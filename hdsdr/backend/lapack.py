@@ -5,8 +5,9 @@ the two can cost several times the work. So every large product goes through Sci
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from hdsdr.backend.arrays import Array
 SMALL_PRODUCT = 2**15  # multiplications; NumPy's BLAS does these on one thread, with less overhead
 SMALL_SIDE = 48  # up to here, vectorising across a batch beats one LAPACK call per matrix
 TILE = 64
-PANEL = 100  # rows of a triangle, enough for BLAS to reach its speed
 
 
 def _fortran(a: Array) -> tuple[Array, bool]:
@@ -123,26 +123,32 @@ def lower_gram(lower: Array) -> Array:
 
 
 def upper_gram(upper: Array) -> Array:
-    if upper.shape[-1] <= PANEL or not upper.size:
+    """Like `upper_product`, on NumPy's BLAS: it frees the GIL, and takes tiles without a copy."""
+    if upper.shape[-1] <= TILE:
         return NotImplemented
-    # Reversing rows and columns makes it lower triangular, which LAPACK has a product for.
-    grams = np.empty(upper.shape)
-    for index in np.ndindex(upper.shape[:-2]):
-        reverse = lapack.dlauum(upper[index].T[::-1, ::-1])[0]
-        grams[index] = mirror(reverse.T)[::-1, ::-1]
-    return grams
+    out = np.empty(upper.shape)
+    for rows, columns in _upper_tiles(upper.shape[-1]):
+        left, right = upper[..., : rows.stop, rows], upper[..., : rows.stop, columns]
+        np.matmul(left.mT, right, out=out[..., rows, columns])
+        if rows != columns:
+            out[..., columns, rows] = out[..., rows, columns].mT
+    return out
 
 
 def upper_product(a: Array, b: Array) -> Array:
-    """One `trmm` for each panel of rows, across the batch, leaves out the zeros of `a` too."""
-    if b.ndim > 2 or len(b) <= PANEL or not a.size:
+    if a.shape[-1] <= TILE:
         return NotImplemented
-    for start in range(0, len(b), PANEL):
-        panel = a[..., start : start + PANEL, start:]
-        rows, corner = panel.reshape(-1, panel.shape[-1]), b[start:, start:]
-        product = blas.dtrmm(1.0, corner.T, rows.T, lower=True, overwrite_b=True)
-        panel[...] = product.T.reshape(panel.shape)
-    return a
+    out = np.zeros(np.broadcast_shapes(a.shape, b.shape))
+    for rows, columns in _upper_tiles(a.shape[-1]):
+        between = slice(rows.start, columns.stop)  # every other term is zero
+        np.matmul(a[..., rows, between], b[..., between, columns], out=out[..., rows, columns])
+    return out
+
+
+def _upper_tiles(size: int) -> Iterable[tuple[slice, slice]]:
+    side = math.ceil(size / min(math.ceil(size / TILE), 8))
+    cuts = [slice(start, start + side) for start in range(0, size, side)]
+    return combinations_with_replacement(cuts, 2)
 
 
 def add_to_diagonal(a: Array, shift: Array) -> Array:
