@@ -4,21 +4,31 @@ A seed gives the same numbers every time, whatever the number of threads. CPU li
 NumPy's numbers; a GPU has streams of its own.
 """
 
-import os
+import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
 
-from hdsdr.backend.arrays import Array, namespace, on_gpu, working
+from hdsdr.backend.arrays import (
+    Array,
+    cast,
+    computing_on,
+    identity,
+    namespace,
+    on_gpu,
+    to_host,
+    working,
+)
 from hdsdr.backend.dispatch import kernel
+from hdsdr.backend.threads import in_parallel
 
 Seed: TypeAlias = int | SeedSequence | Generator | None
 
 STREAM_LENGTH = 2**16  # fixed, so that the draws do not depend on who makes them
+CPU_BATCH, GPU_BATCH = 2**17, 2**26  # values
 
 
 def seed_sequence(rng: Seed) -> SeedSequence:
@@ -45,40 +55,61 @@ def normal(seed: SeedSequence, shape: tuple[int, ...], like: Array) -> Array:
     return draw_normal(like, seed, shape)
 
 
+def bartlett(seed: SeedSequence, df: float, shape: tuple[int, ...], like: Array) -> Array:
+    """Upper triangular T of shape (..., p, p) with T′T ~ Wishart(df, I), for df > p − 1."""
+    size = shape[-1]
+    pivots = draw_chi_square(like, seed, df - np.arange(size), shape[:-1]) ** 0.5
+    if on_gpu(like):  # there, a wasted draw costs less than a scattered write
+        above = namespace(like).triu(normal(child(seed, 0), shape, like), k=1)
+        return above + pivots[..., None] * identity(size, above)
+    triangles = np.zeros(shape)
+    above = np.broadcast_to(~np.tri(size, dtype=bool), shape)
+    triangles[above] = normal(seed, (math.prod(shape[:-1]) * (size - 1) // 2,), triangles)
+    np.einsum("...ii->...i", triangles)[...] = to_host(pivots)
+    return working(triangles, like)
+
+
 @kernel
 def draw_normal(like: Array, seed: SeedSequence, shape: tuple[int, ...]) -> Array:
     if on_gpu(like):  # PyTorch: CuPy has a version of its own
-        torch = namespace(like)
+        import torch
+
         generator = torch.Generator(like.device).manual_seed(int(seed.generate_state(1, "u8")[0]))
         return torch.randn(shape, generator=generator, dtype=torch.float64, device=like.device)
     draws = np.empty(shape)
-    flat = draws.reshape(-1)
-    in_streams(
-        seed, flat.size, STREAM_LENGTH, lambda rng, part: rng.standard_normal(out=flat[part])
-    )
+
+    def fill(index: int) -> None:
+        part = draws.reshape(-1)[index * STREAM_LENGTH : (index + 1) * STREAM_LENGTH]
+        Generator(SFC64(child(seed, index))).standard_normal(out=part)
+
+    in_parallel(fill, math.ceil(draws.size / STREAM_LENGTH))
     return working(draws, like)
 
 
-def in_streams(
-    seed: SeedSequence, count: int, length: int, fill: Callable[[Generator, slice], object]
+@kernel
+def draw_chi_square(
+    like: Array, seed: SeedSequence, df: np.ndarray, shape: tuple[int, ...]
+) -> Array:
+    return working(Generator(SFC64(seed)).chisquare(df, shape), like)
+
+
+def in_batches(
+    draw: Callable[[SeedSequence, int], Array], seed: SeedSequence, out: Array, size: int
 ) -> None:
-    """Call `fill(generator, part)` on threads, with a stream for each `length` of `count` items."""
+    """Fill the first axis of `out` by `draw(seed, count)`, where one item takes `size` values.
 
-    def run(index: int) -> None:
-        part = slice(index * length, min((index + 1) * length, count))
-        fill(Generator(SFC64(child(seed, index))), part)
+    On a CPU the batches run in parallel, each small enough to stay in the cache.
+    """
 
-    streams = range(-(-count // length))
-    if len(streams) < 2 or (threads := min(thread_count(), len(streams))) < 2:
-        for index in streams:
-            run(index)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(run, streams))
+    def fill(index: int) -> None:
+        start, stop = index * length, min((index + 1) * length, out.shape[0])
+        with computing_on(out):
+            out[start:stop, ...] = cast(draw(child(seed, index), stop - start), out.dtype)
 
-
-def thread_count() -> int:
-    """`OMP_NUM_THREADS`, which clusters set for their workers, or else the usable cores."""
-    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    length = max(1, (GPU_BATCH if on_gpu(out) else CPU_BATCH) // size)
+    batches = math.ceil(out.shape[0] / length)
+    if on_gpu(out):
+        for index in range(batches):
+            fill(index)
+    else:
+        in_parallel(fill, batches)

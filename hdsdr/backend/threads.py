@@ -1,0 +1,40 @@
+"""Independent tasks on the cores of this machine."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+_cores = threading.Lock()  # held by the one pool that is running
+
+
+def in_parallel(task: Callable[[int], None], count: int) -> None:
+    """Run `task(0)` to `task(count - 1)`: in turn, if another pool already fills the cores."""
+    threads = min(count, thread_count()) if count > 1 else 1
+    if threads < 2 or not _cores.acquire(blocking=False):
+        for index in range(count):
+            task(index)
+        return
+    try:
+        # Threaded BLAS calls from several threads queue for one pool, at many times the cost.
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            list(pool.map(task, range(count)))
+    finally:
+        _cores.release()
+
+
+def thread_count() -> int:
+    """`OMP_NUM_THREADS`, which clusters set for their workers, or else the usable cores."""
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (the controller sees only libraries that are loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

@@ -1,0 +1,34 @@
+"""The log density of the Wishart distribution."""
+
+import math
+
+from hdsdr.backend.arrays import EPS, Array, namespace
+from hdsdr.backend.kernels import cholesky, inverse_root, log_determinant, lower_gram
+
+
+def log_density(S: Array, df: float, scale: Array, precision: float) -> Array:
+    """At symmetric S, whose entries are rounded to `precision`; −∞ outside the support.
+
+    One formula serves both cases, with the product of the m = min(df, p) positive eigenvalues
+    in place of det S (Uhlig 1994, Annals of Statistics 22, 395-405).
+    """
+    xp, p = namespace(S), S.shape[-1]
+    m = p if df > p - 1 else int(df)
+    log_volume = log_determinant(cholesky(S)) if m == p else _log_pseudo_det(S, m, precision)
+    whitener = inverse_root(scale)
+    log_gamma = m * (m - 1) / 4 * math.log(math.pi)
+    log_gamma += sum(math.lgamma((df - j) / 2) for j in range(m))
+    constant = df * (m - p) / 2 * math.log(math.pi) - df * p / 2 * math.log(2) - log_gamma
+    trace = xp.sum(S * lower_gram(whitener), axis=(-2, -1))
+    density = constant + ((df - p - 1) * log_volume + df * log_determinant(whitener) - trace) / 2
+    return xp.where(xp.isfinite(log_volume), density, -math.inf) + 0.0  # 0-d to a NumPy scalar
+
+
+def _log_pseudo_det(S: Array, rank: int, precision: float) -> Array:
+    """The log product of the positive eigenvalues; NaN unless S is semidefinite of that rank."""
+    xp = namespace(S)
+    values = xp.linalg.eigvalsh(S)
+    zero = max(8 * S.shape[-1] * EPS, 8 * precision) * values[..., -1]
+    others = xp.max(xp.abs(values[..., :-rank]), axis=-1)
+    supported = (others <= zero) & (values[..., -rank] > EPS * values[..., -1] + 2 * others)
+    return xp.where(supported, xp.sum(xp.log(values[..., -rank:]), axis=-1), math.nan)
