@@ -1,0 +1,110 @@
+"""How many directions there are: the tests, and the sequence of them that estimates the number."""
+
+from collections.abc import Iterable
+from itertools import islice, takewhile
+
+import numpy as np
+from numpy.random import SeedSequence
+
+from hdsdr.backend.arrays import Array
+from hdsdr.backend.kernels import matmul, subtract_product
+from hdsdr.reduction.asymptotic import (
+    Tails,
+    corrected,
+    normal_theory,
+    products,
+    quadratic_features,
+    weighted,
+)
+from hdsdr.reduction.fit import Fit
+from hdsdr.reduction.permutation import permutation_pvalues, split_scores
+from hdsdr.reduction.results import DimensionTest
+from hdsdr.reduction.solution import Solution
+
+LEVEL = 0.01  # of each test in the sequence, so that noise rarely adds a direction
+PERMUTATIONS = 199
+FIRST_ROWS = 5  # null dimensions tested at first, where each further one has a cost
+CLASSICAL_ROWS = 5  # per predictor, from which `regularization=0` gets the textbook tests too
+
+
+def safe_form(fit: Fit) -> str:
+    """The cheapest test that holds its level without normal predictors."""
+    if not fit.roomy:
+        return "permutation"
+    return "corrected" if fit.solution.method.second_order else "chi2"
+
+
+def is_classical(fit: Fit) -> bool:
+    solution = fit.solution
+    return fit.settings.regularization == 0 and solution.n >= CLASSICAL_ROWS * solution.rank
+
+
+def check_form(fit: Fit, form: str) -> None:
+    method = fit.solution.method
+    if fit.ridge and form not in ("permutation", "conditional"):
+        raise ValueError(
+            f"the {form!r} test holds only without a ridge, and this fit has one of "
+            f"{fit.ridge:.3g}; leave method as 'auto'"
+        )
+    if form in ("corrected", "independence") and not method.second_order:
+        raise ValueError(f"{method.name} has no {form!r} test: it uses no second moments")
+
+
+def dimension_test(
+    fit: Fit, form: str, count: int | None, permutations: int, seed: SeedSequence
+) -> DimensionTest:
+    """Tests of m = 0, ..., `count` − 1; by default all that are cheap."""
+    if form == "auto":
+        form = "chi2" if is_classical(fit) else safe_form(fit)
+        fit = fit.unregularized() if fit.roomy else fit
+    check_form(fit, form)
+    solution = fit.solution
+    count = min(solution.most, count or (FIRST_ROWS if form == "permutation" else solution.most))
+    if form == "corrected":
+        return DimensionTest(*corrected(solution, fit.source, solution.vectors, count), form)
+    tails = normal_theory(solution, solution.vectors, count)
+    if form == "permutation":
+        pvalues = np.fromiter(islice(permutation_pvalues(fit, permutations, seed), count), float)
+        tails = Tails(tails.statistic, np.full(count, np.nan), pvalues)
+    elif form != "chi2":
+        rows = solution.rows(fit.source)
+        laws = [_general(solution, rows, m, tails.statistic[m], form) for m in range(count)]
+        tails = Tails(tails.statistic, *np.array(laws).T)
+    return DimensionTest(*tails, form)
+
+
+def estimate_dimension(fit: Fit, seed: SeedSequence) -> int:
+    """The first m that the safe test does not reject."""
+    form = safe_form(fit)
+    if form == "permutation":
+        return count_rejections(permutation_pvalues(fit, PERMUTATIONS, seed))
+    fit, count = fit.unregularized(), FIRST_ROWS
+    while (found := count_rejections(dimension_test(fit, form, count, 0, seed).pvalue)) == count:
+        count *= 4
+    return found
+
+
+def count_rejections(pvalues: Iterable[float]) -> int:
+    return sum(1 for _ in takewhile(lambda pvalue: pvalue <= LEVEL, pvalues))
+
+
+def second_order_law(
+    solution: Solution, tail: Array, statistic: float, form: str, divisor: int
+) -> tuple[float, float]:
+    """The df and p-value with estimated weights. Only pHd's general form lets g vary with v."""
+    features = quadratic_features(tail)
+    if solution.method.hessian and form == "general":
+        return weighted(statistic, products(solution.scores.rows, features), 2 * solution.n, 1)
+    return weighted(statistic, features, 2 * divisor, solution.scores.df)
+
+
+def _general(
+    solution: Solution, rows: Array, m: int, statistic: float, form: str
+) -> tuple[float, float]:
+    n, vectors = solution.n, solution.vectors
+    if solution.method.second_order:
+        divisor = n if solution.method.hessian else n - 1  # as in R's dr
+        return second_order_law(solution, matmul(rows, vectors[:, m:]), statistic, form, divisor)
+    tail = subtract_product(rows, matmul(rows, vectors[:, :m]), vectors[:, :m].mT)
+    scores = split_scores(solution, solution.scores.dense(), m)[0]
+    return weighted(statistic, products(scores, tail), n, 1)

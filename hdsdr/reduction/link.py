@@ -1,0 +1,117 @@
+"""Links from an index to the response: a smooth curve, or a given function with its scale fitted.
+
+They are problems in one variable, and are solved on the host.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.optimize import least_squares
+
+from hdsdr.backend.arrays import TINY
+
+MOST_KNOTS, ROWS_PER_KNOT = 20, 6
+CAUTION = 1.4  # each degree of freedom counts this much, since plain GCV undersmooths
+CHUNK = 2**15
+START_ROWS = 1000  # enough to rank the starting values of a given link
+
+
+class Smooth(NamedTuple):
+    link: Callable[[np.ndarray], np.ndarray]
+    errors: np.ndarray
+    """The residuals, each as if its row had been left out."""
+
+
+@dataclass(frozen=True)
+class Spline:
+    """A natural cubic spline in (t − origin) / scale. It goes on as a line beyond its knots."""
+
+    curve: CubicSpline
+    origin: float
+    scale: float
+
+    def __call__(self, index: np.ndarray) -> np.ndarray:
+        t = (np.asarray(index) - self.origin) / self.scale
+        inside = np.clip(t, self.curve.x[0], self.curve.x[-1])
+        return self.curve(inside) + self.curve(inside, 1) * (t - inside)
+
+
+@dataclass(frozen=True)
+class Given:
+    """g(intercept + slope × t)."""
+
+    function: Callable[[np.ndarray], np.ndarray]
+    intercept: float
+    slope: float
+
+    def __call__(self, index: np.ndarray) -> np.ndarray:
+        return np.asarray(self.function(self.intercept + self.slope * np.asarray(index)))
+
+
+def smooth_link(index: np.ndarray, y: np.ndarray) -> Smooth:
+    """A penalised spline, smoothed by generalised cross-validation. At its smoothest, a line."""
+    n, origin, scale = len(y), float(index.min()), float(np.ptp(index)) or 1.0
+    t = (index - origin) / scale
+    shares = np.linspace(0, 1, int(np.clip(n // ROWS_PER_KNOT, 3, MOST_KNOTS)))
+    # Knots are data values, and far enough apart for a well-conditioned penalty.
+    knots = np.union1d(np.quantile(t, shares, method="nearest").round(3), [0.0, 1.0])
+    basis = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    chunks = [slice(start, start + CHUNK) for start in range(0, n, CHUNK)]
+    mean, size = y.mean(), np.ptp(y) or 1.0
+    target = (y - mean) / size
+    sums = sum((b := basis(t[rows])).T @ np.column_stack([b, target[rows]]) for rows in chunks)
+    shares, modes = _modes(np.asarray(sums)[:, :-1], _roughness(basis))
+    loadings = modes.T @ np.asarray(sums)[:, -1]
+    gains = 1 / (shares + np.geomspace(1e-4, 1e10, 57)[:, None] * (1 - shares))
+    left = target @ target - (2 * gains - shares * gains**2) @ loadings**2
+    room = np.maximum(n - CAUTION * gains @ shares, 0)
+    with np.errstate(divide="ignore"):
+        gain = gains[-1 - np.argmin(((np.maximum(left, 0) + 1e-14) / room**2)[::-1])]
+    values = mean + size * modes @ (gain * loadings)
+    link = Spline(CubicSpline(knots, values, bc_type="natural"), origin, scale)
+    leverage = np.concatenate([(basis(t[rows]) @ modes) ** 2 @ gain for rows in chunks])
+    return Smooth(link, (y - link(index)) / np.maximum(1 - leverage, 0.05))
+
+
+def given_link(
+    function: Callable[[np.ndarray], np.ndarray], index: np.ndarray, y: np.ndarray, offset: float
+) -> Smooth:
+    """Least squares for y = g(a + b t). The index was `offset` higher before it was centred."""
+    scale, size = float(index.std()) or 1.0, np.ptp(y)
+    t, shift = index / scale, offset / scale
+    some = np.argsort(t)[:: max(1, len(t) // START_ROWS)]
+
+    def errors(line: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        found = (y[rows] - function(line[0] + line[1] * t[rows])) / size
+        return np.clip(np.nan_to_num(found, nan=1e30), -1e30, 1e30)
+
+    # The loss can have many valleys, so the search starts from the best few of a wide grid.
+    slopes = np.outer([1, -1], np.append(np.geomspace(0.01, 100, 41), y.std())).ravel()
+    starts = [(a, b) for b in slopes for a in {0.0, b * shift, 4 * abs(b), float(y.mean())}]
+    starts.sort(key=lambda line: float(np.sum(errors(np.array(line), some) ** 2)))
+    best = min((least_squares(errors, x, x_scale="jac") for x in starts[:4]), key=lambda r: r.cost)
+    link = Given(function, float(best.x[0]), float(best.x[1]) / scale)
+    if not np.isfinite(found := y - link(index)).all():
+        raise ValueError("the link gives values that are not finite for every scale of the index")
+    return Smooth(link, found * len(y) / (len(y) - 2))
+
+
+def _roughness(basis: CubicSpline) -> np.ndarray:
+    """∫ f″², exactly: f″ is linear between knots."""
+    bends, widths = basis(basis.x, 2), np.diff(basis.x)[:, None]
+    middles, halves = (bends[1:] + bends[:-1]) / 2, (bends[1:] - bends[:-1]) / 2
+    return middles.T @ (widths * middles) + halves.T @ (widths * halves) / 3
+
+
+def _modes(gram: np.ndarray, roughness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A basis in which the fit has the weights `shares` and the penalty has 1 − `shares`."""
+    total = gram + roughness * np.trace(gram) / (np.trace(roughness) + TINY)
+    values, vectors = np.linalg.eigh(total)
+    root = vectors / np.sqrt(np.maximum(values, 1e-12 * values[-1]))
+    shares, vectors = np.linalg.eigh(root.T @ gram @ root)
+    shares = np.clip(shares, 0, 1)
+    shares[-2:] = 1  # lines have no roughness, and rounding must not give them any
+    return shares, root @ vectors

@@ -1,0 +1,104 @@
+"""The passes over a tall matrix: sums over blocks of rows that give each method its moments."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsdr.backend.arrays import Array, diagonal, filled, namespace, take_rows, working
+from hdsdr.backend.devices import check_fits
+from hdsdr.backend.kernels import add_gram, eigh, gram, matmul, mirror, weighted_gram
+from hdsdr.blocks import Source
+from hdsdr.blocks.trees import tree_add
+from hdsdr.linalg.scatter import check_magnitude
+from hdsdr.reduction.scores import Scores, look_up
+
+SQUARE_ARRAYS = 4  # copies of each p × p moment that a fit holds at once
+EXACT_FIT = 1e-22  # the share of variance below which residuals are rounding error
+
+
+class Moments(NamedTuple):
+    """Averages over the rows x of a matrix, with divisor n."""
+
+    mean: Array
+    covariance: Array
+    means: Array
+    """(c, p): E[g x] for each score g."""
+    spreads: Array | None
+    """(c, p, p): E[g (x − mean)(x − mean)′], if they were asked for."""
+
+
+def moments(source: Source, scores: Scores, *, by_slice: bool) -> Moments:
+    """One pass. With `by_slice`, each row goes to its own slice's scatter, at no extra cost."""
+    n, p = source.shape
+    xp, count = namespace(source.like), scores.df + 1 if by_slice else 1
+    check_fits(8 * SQUARE_ARRAYS * count * p**2, f"{p:,} predictors", source.like)
+    # Sums about the first row lose no digits to a large mean, and simply add up across blocks.
+    first = source.array[:1, :]
+    origin = working(first.compute() if hasattr(first, "compute") else first, source.like)
+    total, weighted, scatters = source.fold(
+        _add_moments, tree_add, [scores.rows], [origin, scores.table, count]
+    )
+    shift, means, spreads = total / n, weighted / n, None
+    if by_slice:
+        flat = xp.reshape(xp.stack([mirror(scatter).mT for scatter in scatters]), (count, -1)) / n
+        second = xp.reshape(xp.sum(flat, axis=0), (p, p))
+        spreads = xp.reshape(matmul(flat.mT, scores.table).mT, (count, p, p))
+        cross = means[:, :, None] * shift
+        spreads -= cross + cross.mT
+    else:
+        second = mirror(scatters[0]) / n
+    check_magnitude(diagonal(second), source, "X")
+    return Moments(origin + shift, second - shift.mT * shift, means, spreads)
+
+
+def hessians(source: Source, scores: Scores, mean: Array, trend: Array) -> tuple[Array, Scores]:
+    """One pass for E[e x x′] and for e, the standardised residuals of the scores on `x @ trend`."""
+    xp, n = namespace(mean), source.shape[0]
+    sums, parts = source.reduce(_hessians, _merge_hessians, [scores.rows], [mean, trend])
+    residuals = xp.concat(parts)
+    variances, axes = eigh(gram(residuals) / (n - 1))
+    spreads = xp.sqrt(xp.where(variances > EXACT_FIT, variances, xp.inf))
+    standardiser = matmul(axes / spreads, axes.mT)
+    flat = matmul(standardiser / n, xp.reshape(sums, (scores.df, -1)))
+    unit = scores.unit * float(xp.abs(variances[0])) ** 0.5 if scores.df == 1 else 1.0
+    standardised = scores._replace(rows=matmul(residuals, standardiser), unit=unit)
+    return xp.reshape(flat, sums.shape), standardised
+
+
+def spreads_of(rows: Array, scores: Array) -> Array:
+    """Σ g x x′ for each column g of the scores."""
+    each = [weighted_gram(rows, scores[:, j]) for j in range(scores.shape[1])]
+    return namespace(rows).stack(each)
+
+
+def _add_moments(
+    total: Any, block: Array, rows: Array, origin: Array, table: Array | None, count: int
+) -> tuple[Array, Array, list[Array]]:
+    sums, weighted, scatters = total or (0.0, 0.0, [None] * count)
+    block, scores = shifted(block, origin), look_up(rows, table)
+    ones = filled((block.shape[0], 1), 1.0, block)
+    products = matmul(namespace(block).concat([ones, scores], axis=1).mT, block)
+    for j in range(count):
+        part = block if count == 1 else take_rows(block, np.flatnonzero(rows[:, 0] == j))
+        scatters[j] = add_gram(part, scatters[j]) if part.shape[0] else _or_zero(scatters[j], part)
+    return sums + products[:1, :], weighted + products[1:, :], scatters
+
+
+def _or_zero(scatter: Array | None, empty: Array) -> Array:
+    return filled((empty.shape[1],) * 2, 0.0, empty) if scatter is None else scatter
+
+
+def _hessians(block: Array, scores: Array, mean: Array, trend: Array) -> tuple[Array, list[Array]]:
+    block = shifted(block, mean)
+    residuals = scores - matmul(block, trend)
+    return spreads_of(block, residuals), [residuals]
+
+
+def _merge_hessians(first: Any, second: Any) -> tuple[Array, list[Array]]:
+    return first[0] + second[0], first[1] + second[1]
+
+
+def shifted(block: Array, origin: Array) -> Array:
+    """`block − origin` in float64. Floats are widened by the subtraction, without a copy first."""
+    floating = namespace(block).isdtype(block.dtype, "real floating")
+    return working((block if floating else working(block)) - origin)

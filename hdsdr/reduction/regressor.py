@@ -1,0 +1,186 @@
+"""The two-step fit of a single-index model: first a direction, then a link."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from hdsdr.backend.arrays import Array, cast, computing_on, is_device_array, to_host, working
+from hdsdr.backend.checks import check_choice, check_probability
+from hdsdr.blocks import Source
+from hdsdr.reduction.base import Reducer
+from hdsdr.reduction.estimators import OLS, PHD, SAVE, SIR, DirectionalRegression
+from hdsdr.reduction.fit import Predictors
+from hdsdr.reduction.inputs import read_data, read_predictors
+from hdsdr.reduction.link import Smooth, given_link, smooth_link
+from hdsdr.reduction.model import project
+from hdsdr.reduction.response import Response
+from hdsdr.reduction.tuning import held_out_index
+
+REDUCERS = {"ols": OLS, "sir": SIR, "phd": PHD, "save": SAVE, "dr": DirectionalRegression}
+TRIED = ("ols", "sir", "phd")
+LEAST_SPREAD = 0.25  # times the mean error: the smoothed spread must not come near zero
+
+
+class Candidate(NamedTuple):
+    name: str
+    reducer: Reducer
+    index: np.ndarray
+    fit: Smooth
+
+
+class SingleIndexRegressor(RegressorMixin, BaseEstimator):
+    """Regression on one direction: y = g(x′β) + ε.
+
+    With n < 10p the index of the training rows fits too well, so the link and the intervals are
+    estimated from each row's index under the fold that left it out.
+
+    Parameters
+    ----------
+    method : "auto", "ols", "sir", "phd", "save" or "dr"
+        How to find the direction. "auto" keeps OLS unless SIR or pHd predicts clearly better.
+    link : function of a NumPy array, optional
+        A known g, for which y = g(a + b x′β) is fitted. By default g is a smoothing spline.
+    regularization, sparse, cv, random_state
+        As for `SIR`.
+
+    Attributes
+    ----------
+    direction_ : (p,) array of unit length, in the units of X
+    link_ : function from the index, as a NumPy array, to the prediction
+        A given link has the fitted `.intercept` and `.slope`.
+    reducer_ : the fitted reducer, with its tests
+    method_ : str
+
+    Examples
+    --------
+    >>> X, y = hdsdr.datasets.lecture_example(n=1000, rng=0)
+    >>> model = hdsdr.SingleIndexRegressor().fit(X, y)
+    >>> model.method_, model.predict([[1.0, 1.0, 0.0]]).round().tolist()
+    ('phd', [2.0])
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        link: Callable[[np.ndarray], np.ndarray] | None = None,
+        regularization: float | str = "auto",
+        sparse: bool = False,
+        cv: Any = 5,
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.link = link
+        self.regularization = regularization
+        self.sparse = sparse
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to (n, p) predictors, of any kind that `SIR.fit` takes, and n numbers."""
+        check_choice(self.method, "method", ("auto", *REDUCERS))
+        if not (self.link is None or callable(self.link)):
+            raise ValueError(f"link must be a function, such as np.exp, or None, not {self.link!r}")
+        if y is not None:
+            y = column_or_1d(to_host(y) if is_device_array(y) else y, warn=True)
+        predictors, response = read_data(self, X, y)
+        if response.classes[0] is not None:
+            raise ValueError("y holds class labels, but a regression needs numbers; use a reducer")
+        with computing_on(predictors.source.like):
+            names = TRIED if self.method == "auto" else [self.method]
+            best = _choose([self._candidate(name, predictors, response) for name in names])
+            sizes = np.abs(best.fit.errors)
+            self._spread, self._floor = smooth_link(best.index, sizes).link, sizes.mean()
+            self._range = best.index.min(), best.index.max()
+            self._ratios = np.sort(np.nan_to_num(sizes / self._spread_at(best.index)))
+        self.method_, self.reducer_, self.link_ = best.name, best.reducer, best.fit.link
+        self.direction_ = best.reducer.components_[0, :]
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The (n,) predictions, on the device of X."""
+        source, index = self._index(X)
+        return _beside(self.link_(index), source)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper ends of intervals that hold new responses with probability `level`.
+
+        They assume no law for the errors, and widen where the errors are larger.
+        """
+        check_probability(level, "level")
+        source, index = self._index(X)
+        count = len(self._ratios)
+        if (place := math.ceil(level * (count + 1) - 1e-9)) > count:
+            raise ValueError(f"{count} rows support a level of at most {count / (count + 1):.4g}")
+        middle, reach = self.link_(index), self._ratios[place - 1] * self._spread_at(index)
+        return _beside(middle - reach, source), _beside(middle + reach, source)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions."""
+        weights = None if sample_weight is None else to_host(sample_weight)
+        return float(r2_score(to_host(y), to_host(self.predict(X)), sample_weight=weights))
+
+    def summary(self) -> str:
+        """The fit as printable text."""
+        check_is_fitted(self)
+        link = "a smoothing spline" if self.link is None else "the given function"
+        heading = f"Single-index regression through {link}; mean absolute error {self._floor:.4g}"
+        return f"{heading} on new rows\n{self.reducer_.summary()}"
+
+    def _candidate(self, name: str, X: Predictors, y: Response) -> Candidate:
+        shared = ("regularization", "sparse", "cv", "random_state")
+        reducer = REDUCERS[name](**{key: getattr(self, key) for key in shared})
+        for key in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, key):
+                setattr(reducer, key, getattr(self, key))
+        reducer.n_components = 1
+        rows, index, optimism = _honest_index(reducer._fit(X, y), X.source)
+        if self.link is None:
+            link, errors = smooth_link(index, y.values[rows, 0])
+        else:
+            offset = float((reducer._mean @ reducer._directions)[0, 0])
+            link, errors = given_link(self.link, index, y.values[rows, 0], offset)
+        return Candidate(name, reducer, index, Smooth(link, optimism * errors))
+
+    def _index(self, X: Any) -> tuple[Source, np.ndarray]:
+        check_is_fitted(self)
+        source, reducer = read_predictors(self, X, reset=False), self.reducer_
+        with computing_on(source.like):
+            return source, to_host(project(source, reducer._mean, reducer._directions))[:, 0]
+
+    def _spread_at(self, index: np.ndarray) -> np.ndarray:
+        spread = np.maximum(self._spread(index), self._spread(np.clip(index, *self._range)))
+        return np.maximum(spread, LEAST_SPREAD * self._floor)
+
+
+def _honest_index(reducer: Reducer, source: Source) -> tuple[np.ndarray, np.ndarray, float]:
+    """Rows, their index, and the factor by which errors on new rows exceed the errors on these."""
+    model = reducer._model
+    fit, solution = model.fit, model.fit.solution
+    if fit.principal is None or (tuning := fit.cross_validated()) is None:
+        index = to_host(project(source, reducer._mean, reducer._directions))[:, 0]
+        n, used = solution.n, min(solution.rank, solution.n - 2)
+        return np.arange(n), index, (n - 1) / (n - 1 - used)
+    rows, index = held_out_index(fit.principal.rows, tuning, solution.directions(1))
+    return rows, to_host(index / reducer._lengths)[:, 0], 1.0
+
+
+def _choose(candidates: list[Candidate]) -> Candidate:
+    """A later candidate must lower the squared error by more than one standard error."""
+    best = candidates[0]
+    for other in candidates[1:]:
+        size = np.abs(best.fit.errors).max() or 1.0
+        gain = (best.fit.errors / size) ** 2 - (other.fit.errors / size) ** 2
+        if gain.mean() > gain.std() / math.sqrt(len(gain)):
+            best = other
+    return best
+
+
+def _beside(values: np.ndarray, source: Source) -> Array:
+    with computing_on(source.like):
+        return cast(working(values, source.like), source.dtype)

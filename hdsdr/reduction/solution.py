@@ -1,0 +1,76 @@
+"""The steps that all methods share: whiten, build the kernel, take its eigenvectors, map back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hdsdr.backend.arrays import Array, namespace
+from hdsdr.backend.devices import check_fits
+from hdsdr.backend.kernels import matmul, squared_norm
+from hdsdr.blocks import Source
+from hdsdr.reduction.kernels import Kernel, Method
+from hdsdr.reduction.moments import hessians, moments, shifted
+from hdsdr.reduction.scores import Scores
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A method's answer for one tall matrix, in the whitened coordinates z = W (x − mean)."""
+
+    method: Method
+    scores: Scores
+    """For pHd, the standardised residuals that weight the Hessian."""
+    mean: Array
+    covariance: Array
+    whitener: Array
+    kernel: Kernel
+    values: Array
+    vectors: Array
+
+    @property
+    def n(self) -> int:
+        return self.scores.rows.shape[0]
+
+    @property
+    def rank(self) -> int:
+        return self.whitener.shape[0]
+
+    @property
+    def most(self) -> int:
+        """How many directions the method can find."""
+        return self.vectors.shape[1]
+
+    def directions(self, count: int) -> Array:
+        """The leading directions as columns, in the units of the matrix."""
+        return matmul(self.whitener.mT, self.vectors[:, :count])
+
+    def rows(self, source: Source) -> Array:
+        """The whitened matrix, in memory: one pass."""
+        check_fits(32 * self.n * self.rank, "holding the rows for resampling", source.like)
+        rows = source.map(whiten, shared=[self.mean, self.whitener])
+        self.check_unchanged(float(squared_norm(rows)) / self.n)
+        return rows
+
+    def check_unchanged(self, mean_square: float) -> None:
+        """Compare the mean of |z|² in a later pass with what the fit saw."""
+        whitener = self.whitener
+        expected = float(namespace(whitener).sum(matmul(whitener, self.covariance) * whitener))
+        if not abs(mean_square - expected) < 1e-3 * expected:
+            raise ValueError("X has changed since the fit, and this needs its rows; fit again")
+
+
+def solve(
+    source: Source, scores: Scores, method: Method, whitening: Callable[[Array, Array], Array]
+) -> Solution:
+    """One pass, or two for pHd. `whitening(mean, covariance)` gives W."""
+    by_slice = method.second_order and not method.hessian
+    mean, covariance, means, spreads = moments(source, scores, by_slice=by_slice)
+    whitener = whitening(mean, covariance)
+    if method.hessian:
+        trend = matmul(whitener.mT, matmul(whitener, means.mT)) if method.residual else 0 * means.mT
+        spreads, scores = hessians(source, scores, mean, trend)
+    kernel = method.kernel(means, spreads, scores.shares).transformed(whitener)
+    return Solution(method, scores, mean, covariance, whitener, kernel, *kernel.spectrum(scores.df))
+
+
+def whiten(block: Array, mean: Array, whitener: Array) -> Array:
+    return matmul(shifted(block, mean), whitener.mT)
