@@ -1,0 +1,148 @@
+"""Where a table lies in a text file or a sheet: separator, header row and decimal mark."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import islice
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from hdsdr.tables.spelling import MISSING, decimal_mark, loosely, tidy
+from hdsdr.tables.table import Table
+
+SEPARATORS = "\t;|,"  # commas last: they also occur in numbers and in sentences
+HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2**18, 5000
+WIDE = 500  # columns, above which pandas' chunks have too few rows to pay
+
+
+def from_text(file: IO[bytes], origin: str, decimal: str | None, text: Collection[str]) -> Table:
+    """Learn the layout from the first lines, then let pandas read the rest in one pass.
+
+    The columns named in `text` keep their spelling, as in 007, unless they are plain integers.
+    """
+    lines = _head(file)
+    separator = _separator(lines)
+    rows = _split(lines, separator)
+    top = _header_row(rows, origin)
+    names, body = rows[top], rows[top + 1 :]
+    if body and all(len(row) == len(names) + 1 and row[-1] for row in body if any(row)):
+        names = ["", *names]  # R's write.table gives the row names no header
+    names += [""] * (max(map(len, rows[top:])) - len(names))
+    decimal = decimal or _decimal(body, top + 2, separator)
+    wanted = {loosely(name) for name in text}
+    spelled = [
+        column
+        for column, name in enumerate(names if wanted else [])
+        if loosely(name) in wanted
+        and not all(re.fullmatch(r"0|[1-9]\d*|", "".join(row[column : column + 1])) for row in body)
+    ]
+    file.seek(0)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = pd.read_csv(
+            file,
+            sep=r"\s+" if separator == " " else separator,
+            decimal=decimal,
+            encoding="utf-8-sig",
+            header=None,
+            names=range(len(names)),
+            skiprows=top + 1,
+            dtype=dict.fromkeys(spelled, object) or None,
+            na_values=MISSING,
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,  # so that positions give row numbers
+            low_memory=len(names) < WIDE,
+        )
+    return trimmed(frame, names, origin, decimal, first_row=top + 2)
+
+
+def from_sheet(sheet: pd.DataFrame, origin: str, decimal: str | None) -> Table:
+    """The table among the cells of a spreadsheet, in which an empty cell is ''."""
+    head = sheet.iloc[:HEAD_LINES].to_numpy()
+    top = _header_row([[tidy(cell) for cell in row] for row in head], origin)
+    typed = [[tidy(cell) for cell in row if isinstance(cell, str)] for row in head[top + 1 :]]
+    body = sheet.iloc[top + 1 :].to_numpy(object, copy=True)
+    body[pd.Series(body.ravel()).isin(MISSING).to_numpy().reshape(body.shape)] = np.nan
+    names, decimal = [tidy(cell) for cell in head[top]], decimal or _decimal(typed, top + 2, None)
+    return trimmed(pd.DataFrame(body).infer_objects(), names, origin, decimal, first_row=top + 2)
+
+
+def trimmed(
+    frame: pd.DataFrame, names: list[str], origin: str, decimal: str, first_row: int
+) -> Table:
+    """Number the rows, and cut away empty ones, a note below the table and empty margins."""
+    frame = frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
+    used = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
+    if len(used) < len(names):
+        frame, names = frame.iloc[:, used], [names[i] for i in used]
+    if len(names) > 1:
+        # Only rows that lack their last cell need a look, which spares a pass over the table.
+        rows = np.flatnonzero(frame.iloc[:, -1].isna())
+        filled = frame.iloc[rows].notna().to_numpy() if rows.size else np.empty((0, 1), bool)
+        blank, sparse = rows[~filled.any(axis=1)], rows[~filled[:, 1:].any(axis=1)]
+        ending = sparse[sparse == np.arange(len(frame) - len(sparse), len(frame))]
+        notes = ending[np.cumsum(np.isin(ending, blank)) > 0]
+        if blank.size:
+            frame = frame.drop(frame.index[np.union1d(blank, notes)])
+    if frame.empty:
+        raise ValueError(f"{origin} has a header but no rows of data")
+    return Table(frame, names, origin, decimal)
+
+
+def _head(file: IO[bytes]) -> list[str]:
+    """Enough lines to get past a title, but only a few of a very wide table."""
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    lines: list[str] = []
+    for line in islice(text, HEAD_LINES):
+        lines.append(line)
+        if len(lines) > 12 and sum(map(len, lines[-6:])) > HEAD_CHARACTERS:
+            break
+    text.detach()
+    return lines
+
+
+def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
+    lines = [line.strip() for line in lines] if separator == " " else lines
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[tidy(cell) for cell in row] for row in rows]
+
+
+def _separator(lines: Sequence[str]) -> str:
+    """The one that cuts the most lines into the same number of cells."""
+    filled = [re.sub(r'"[^"]*"', "x", line) for line in lines if line.strip()]
+
+    def agreement(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in filled)
+        if 2 * counts.pop(0, 0) > len(filled) or not counts:
+            return 0
+        usual, lines = counts.most_common(1)[0]
+        return lines + min(counts[usual - 1], 1) * (separator != ",")  # R's shorter header
+
+    best = max(SEPARATORS, key=agreement)
+    return best if agreement(best) else " "
+
+
+def _header_row(rows: Sequence[Sequence[str]], origin: str) -> int:
+    """The first row that spans the table, which a title above it does not."""
+    sizes = [sum(map(bool, row)) for row in rows]
+    if not any(sizes):
+        raise ValueError(f"{origin} is empty")
+    filled = [row for row, size in zip(rows, sizes, strict=True) if size]
+    width = Counter(map(len, filled[len(filled) // 2 :])).most_common(1)[0][0]
+    usual = max(sizes[rows.index(filled[len(filled) // 2]) :])
+    for number, (row, size) in enumerate(zip(rows, sizes, strict=True)):
+        spans = size >= usual or (size > max(usual / 2, 2)) or (size == usual - 1 and not row[0])
+        if size and spans and len(row) >= width - 1:
+            return number
+    return rows.index(filled[0])
+
+
+def _decimal(rows: Sequence[Sequence[str]], first_row: int, separator: str | None) -> str:
+    step = max(1, sum(map(len, rows)) // HEAD_CELLS) | 1
+    cells = ((number, cell) for number, row in enumerate(rows, first_row) for cell in row)
+    return decimal_mark(islice(cells, None, None, step), separator)

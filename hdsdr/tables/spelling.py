@@ -1,0 +1,75 @@
+"""How people spell numbers, names and missing values."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "<NA>", "NULL", "null"]
+NO_NUMBER = {*MISSING, "na", ".", "-", "–", "?"}  # as labels, these may mean something
+SHOWN = 12
+
+
+def tidy(cell: object) -> str:
+    """A cell as text, without stray spaces and with one spelling for each accent."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    text = " ".join(str(cell).split())
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def loosely(name: str) -> str:
+    """What two spellings of one column name have in common."""
+    return tidy(name).casefold().replace(" ", "_")
+
+
+def listed(names: Sequence[object], most: int = SHOWN) -> str:
+    """Names for a message, shortened in the middle if there are many."""
+    shown = names if len(names) <= most else [*names[: most // 2], "...", *names[-2:]]
+    return ", ".join(map(str, shown))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@cache
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    separator = "[ '’,]" if decimal == "." else "[ '’.]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{separator}\d{{3}})+"
+    return re.compile(rf"([-+]?)({whole})?(?:[{decimal}](\d*))?([eE][-+]?\d+)?", re.ASCII)
+
+
+def to_number(text: str, decimal: str) -> float | None:
+    """The number in tidy text, which may group its thousands: NaN if missing, None if text."""
+    if text in NO_NUMBER:
+        return math.nan
+    match = _number_pattern(decimal).fullmatch(text.replace("−", "-"))
+    if not match or not (match[2] or match[3]):
+        return None
+    sign, whole, fraction, exponent = match.groups("")
+    return float(f"{sign}{''.join(filter(str.isdigit, whole))}.{fraction}{exponent}")
+
+
+def decimal_mark(cells: Iterable[tuple[int, str]], separator: str | None) -> str:
+    """The mark that the cells, each given with its row, use. Refuses to guess at 1,234."""
+    votes = {".": 0, ",": 0}
+    doubtful: dict[str, tuple[int, str]] = {}
+    for row, text in cells:
+        if mark := "," if "," in text else "." if "." in text.strip(".") else None:
+            fits = [one for one in votes if to_number(text, one) is not None]
+            if len(fits) == 2:
+                doubtful.setdefault(mark, (row, text))
+            elif fits:
+                votes[fits[0]] += 1
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    usual = "," if separator == ";" else "."
+    for mark, (row, text) in doubtful.items():
+        if mark != usual:
+            raise ValueError(
+                f"row {row} has {text!r}, where {mark!r} could mark decimals or thousands; "
+                "set the decimal option to '.' or ','"
+            )
+    return usual

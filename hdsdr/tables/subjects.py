@@ -1,0 +1,120 @@
+"""Who the rows are, who is incomplete, and the account of what was set aside."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from hdsdr.tables.spelling import counted, listed, tidy
+from hdsdr.tables.table import Table
+
+Kept: TypeAlias = np.ndarray | slice
+"""A mask of the subjects, or the whole slice, which copies nothing."""
+Parts: TypeAlias = list[tuple[Sequence[int], Any]]
+"""Some columns of a table, with the values read from them."""
+
+SUMMARY_ROW = re.compile(r"(grand )?total|sum|mean|average|median|s\.?d\.?|std", re.IGNORECASE)
+
+
+def subject_names(table: Table, column: int | None, group: int | None = None) -> np.ndarray:
+    """One name for each row of a wide table: its row number if no column names it."""
+    last = table.frame.iat[-1, 0] if table.names else ""
+    if SUMMARY_ROW.fullmatch(tidy(last)) and (table.cells(0) == last).sum() == 1:
+        raise ValueError(f"{table.row(-1)} is a summary ({last!r}), not a subject; remove it")
+    if column is None:
+        return table.frame.index.to_numpy()
+    cells = table.cells(column)
+    if table.kinds[column] in "iu" and cells.is_unique and not cells.hasnans:
+        return cells.to_numpy(copy=True)
+    names = required(table, column, table.labels(column))
+    if len(names.categories) < len(names):
+        second = int(np.argmax(pd.Series(names.codes).duplicated()))
+        first = int(np.argmax(names.codes == names.codes[second]))
+        groups = [] if group is None else table.labels(group)[[first, second]].dropna().unique()
+        where = f", in groups {groups[0]} and {groups[1]}" if len(groups) > 1 else ""
+        raise ValueError(
+            f"subject {names[first]} is on both {table.row(first)} and {table.row(second)}{where}. "
+            "A table with one row per visit needs the subject, time and value options; if "
+            f"{table.title(column)!r} does not name the subjects, exclude it"
+        )
+    return np.asarray(names)
+
+
+def required(table: Table, column: int, values: Any) -> Any:
+    """The values of a column that says whose row it is, and so cannot be missing."""
+    if (missing := pd.isna(values)).any():
+        raise ValueError(f"{table.row(int(np.argmax(missing)))} has no {table.title(column)!r}")
+    return values
+
+
+def complete(gaps: np.ndarray, explain: Callable[[int], str], drop: bool | None) -> Kept:
+    """The subjects to keep, given who has a gap and a function that says where.
+
+    `drop` is None for an array on disk, whose rows cannot be dropped.
+    """
+    if not gaps.any():
+        return slice(None)
+    problem = explain(int(np.argmax(gaps)))
+    if drop is None:
+        raise ValueError(f"{problem}. Fill it in: rows cannot be dropped from an array")
+    if gaps.all():
+        raise ValueError(f"{problem}, and no subject is complete")
+    if not drop:
+        share = f"{gaps.sum():,} of {len(gaps):,}"
+        raise ValueError(f"{problem}. Fill it in, or ask to drop incomplete subjects ({share})")
+    return ~gaps
+
+
+def not_kept(subjects: np.ndarray, kept: Kept) -> list[Any]:
+    return subjects[~kept].tolist() if isinstance(kept, np.ndarray) else []
+
+
+def complete_rows(
+    table: Table, subjects: np.ndarray | None, parts: Parts, drop: bool | None
+) -> Kept:
+    """`complete` for a table with one row per subject."""
+    missing = [(columns, pd.isna(values).reshape(len(values), -1)) for columns, values in parts]
+    gaps = np.zeros(len(table.frame), dtype=bool)
+    for _, cells in missing:
+        gaps |= cells.any(axis=1)
+
+    def explain(row: int) -> str:
+        column = next(own[int(cells[row].argmax())] for own, cells in missing if cells[row].any())
+        who = table.row(row) if subjects is None else f"subject {subjects[row]} ({table.row(row)})"
+        return f"{who} has no value in column {table.title(column)!r}"
+
+    return complete(gaps, explain, drop)
+
+
+def check_distinct(table: Table, **roles: Iterable[int | None]) -> set[int]:
+    """The columns that have a role, of which each may have only one."""
+    taken: dict[int, str] = {}
+    for role, columns in roles.items():
+        for column in columns:
+            if column is not None and taken.setdefault(column, role) != role:
+                raise ValueError(
+                    f"column {table.title(column)!r} is named by both the {taken[column]} and "
+                    f"the {role} option"
+                )
+    return set(taken)
+
+
+def unused(table: Table, used: Collection[int]) -> list[str]:
+    return [table.title(column) for column in range(len(table.names)) if column not in used]
+
+
+def tally(labels: np.ndarray) -> str:
+    """Each label with its count."""
+    counts = pd.Series(labels).value_counts().sort_index()
+    return listed([f"{label} ({count:,})" for label, count in counts.items()])
+
+
+def set_aside(left_out: Sequence[str], dropped: Sequence[Any]) -> list[str]:
+    lines = [f"Columns left out: {listed(left_out, 40)}"] if left_out else []
+    if dropped:
+        lines.append(
+            f"Dropped {counted(len(dropped), 'incomplete subject')}: {listed(dropped, 40)}"
+        )
+    return lines

@@ -1,0 +1,113 @@
+"""Times written as text: 8.5, day_14, X8, 08:30 or a date."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+NUMBER = r"(?:\d+(?:[.,]\d+)?|(?<![^\s_])\.\d+)"
+BARE = re.compile(rf"[-+]?{NUMBER}(?:[eE][-+]?\d+)?")
+# The last number. A dash after a letter joins two words, as in day-7; after a gap it is a sign.
+NUMBERED = re.compile(rf"(.*?)((?:(?<![^\s_(=])-)?{NUMBER})(\D*)")
+CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?")
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+DATE = re.compile(
+    rf"(\D*?)(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){{1,2}}|\d{{4}}-[01]\d"
+    rf"|(?:\d\d?[- ])?{MONTH}[- ](?:\d\d?, |\d\d? )?\d{{4}}|\d\d?[- ]{MONTH}[- ]\d\d)"
+    r"((?:[ T]\d\d?:\d\d\S*(?: [AP]M)?)?)",
+    re.IGNORECASE,
+)
+NOT_TIMES = re.compile(r"gene|probe|snp|rs|cg|ens[a-z]*|otu|asv|var|variable|feature|item|pc")
+UNITS = re.compile(
+    r"\b(second|sec|minute|min|hour|hr|day|week|wk|month|year|yr|age|time|visit)s?\b"
+)
+
+
+class Stamp(NamedTuple):
+    """A name that carries a time. The names of one curve share their kind and their words."""
+
+    kind: str
+    words: str
+    time: str
+
+
+def stamp(name: str) -> Stamp | None:
+    name = name.replace("−", "-")
+    if BARE.fullmatch(name):
+        return Stamp("number", "", name)
+    if match := DATE.fullmatch(name):
+        return Stamp("date", _words(match[1]), match[2] + match[3])
+    if CLOCK.fullmatch(name):
+        return Stamp("clock", "", name)
+    if match := NUMBERED.fullmatch(name):
+        # R writes both −7 and its seventh nameless column as X.7, so that is not X7.
+        return Stamp("number", "x." if match[1] == "X." else _words(match[1], match[3]), match[2])
+    return None
+
+
+def _words(*parts: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", " ".join(parts).casefold()))
+
+
+def one_curve(names: Sequence[str]) -> list[Stamp]:
+    """The stamps of the names if all belong to one curve, and otherwise none."""
+    stamps = [found for found in map(stamp, names) if found]
+    alike = len(stamps) == len(names) and len({found[:2] for found in stamps}) == 1
+    return stamps if alike else []
+
+
+def time_values(stamps: Sequence[Stamp]) -> np.ndarray | None:
+    """The times of one curve's names, or None if their numbers are identifiers."""
+    kind, words, _ = stamps[0]
+    texts = [one.time for one in stamps]
+    if kind == "date":
+        return days(_dates(texts))
+    if kind == "clock":
+        return np.array([sum(int(x) / 60**i for i, x in enumerate(t.split(":"))) for t in texts])
+    times = np.array([float(text.replace(",", ".")) for text in texts])
+    return None if NOT_TIMES.fullmatch(words) or (not words and _are_codes(times)) else times
+
+
+def _are_codes(numbers: np.ndarray) -> bool:
+    """Catalogue numbers: many, whole, too small for time stamps, and with no regular spacing."""
+    if len(numbers) < 100 or numbers.min() < 1000 or numbers.max() > 1e8 or np.any(numbers % 1):
+        return False
+    return len(np.unique(np.diff(np.sort(numbers)))) > len(numbers) / 2
+
+
+def days(dates: pd.DatetimeIndex | pd.TimedeltaIndex) -> np.ndarray:
+    return np.asarray((dates - dates.min()) / pd.Timedelta(days=1), dtype=float)
+
+
+def _dates(texts: Sequence[str]) -> pd.DatetimeIndex:
+    """Dates, refusing those that read both day first and month first."""
+    pairs = [re.match(r"(\d\d?)[-/](\d\d?)[-/]", text) for text in texts]
+    fields = np.array([pair.groups() for pair in pairs if pair], dtype=int).reshape(-1, 2)
+    day_first, month_first = (bool(np.any(field > 12)) for field in fields.T)
+    if day_first == month_first and (fields[:, 0] != fields[:, 1]).any():
+        doubtful = next(pair.string for pair in pairs if pair and int(pair[1]) != int(pair[2]))
+        raise ValueError(
+            f"the date {doubtful!r} could have the day or the month first; write the dates "
+            "year first, as in 2024-01-31"
+        )
+    found = []
+    for text in texts:
+        try:
+            day_leads = not (month_first or text[:4].isdigit())
+            found.append(pd.to_datetime([text], dayfirst=day_leads, format="mixed", utc=True)[0])
+        except ValueError:
+            raise ValueError(f"{text!r} is not a date of the calendar") from None
+    return pd.DatetimeIndex(found)
+
+
+def axis_names(first: Stamp) -> tuple[str, str]:
+    """Labels for the times and the values, from a header such as `height_week_2`."""
+    unit = UNITS.search(first.words)
+    rest = " ".join(UNITS.sub("", first.words).split())
+    if first.kind != "number":
+        time = "hours" if first.kind == "clock" else "days since the first date"
+    else:
+        time = unit[0] if unit else "time"
+    return time, rest if len(rest) > 2 else "value"

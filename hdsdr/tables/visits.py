@@ -1,0 +1,131 @@
+"""A long table, with one row per visit, rearranged to one row per subject."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hdsdr.tables.spelling import tidy
+from hdsdr.tables.subjects import Kept, complete, required
+from hdsdr.tables.table import Table
+from hdsdr.tables.times import axis_names, days, one_curve, stamp, time_values
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """The subject and the time of each row, as positions in sorted order."""
+
+    table: Table
+    subjects: np.ndarray
+    who: np.ndarray
+    time_name: str
+    times: np.ndarray | None
+    time_labels: list[str]
+    when: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, subject: int, time: int) -> "Visits":
+        names = required(table, subject, table.labels(subject))
+        who = names.codes.astype(np.int64)
+        visits = cls(table, np.asarray(names.categories), who, *_times(table, time))
+        visits._check_single()
+        return visits
+
+    def _check_single(self) -> None:
+        cells = self.who * len(self.time_labels) + self.when
+        crowded = cells.max() < 4 * len(cells)  # else counting would take too much memory
+        if np.bincount(cells).max() > 1 if crowded else not pd.Index(cells).is_unique:
+            second = int(np.argmax(pd.Index(cells).duplicated()))
+            first = int(np.argmax(cells == cells[second]))
+            raise ValueError(
+                f"subject {self.subjects[self.who[first]]} has two rows at {self.time_name} "
+                f"{self.time_labels[self.when[first]]}: {self.table.row(first)} and "
+                f"{self.table.row(second)}"
+            )
+
+    def per_subject(self, column: int, values: Any) -> Any:
+        """The one value that each subject has in a column, on some or all of its rows."""
+        codes = values.codes if isinstance(values, pd.Categorical) else pd.factorize(values)[0]
+        rows, source = np.flatnonzero(codes >= 0), np.full(len(self.subjects), -1)
+        source[self.who[rows]] = rows
+        other = source[self.who[rows]]
+        if (differs := codes[rows] != codes[other]).any():
+            first, second = rows[np.argmax(differs)], other[np.argmax(differs)]
+            raise ValueError(
+                f"subject {self.subjects[self.who[first]]} has two values of "
+                f"{self.table.title(column)!r}: {values[first]} on {self.table.row(first)} and "
+                f"{values[second]} on {self.table.row(second)}"
+            )
+        return pd.api.extensions.take(values, source, allow_fill=True)
+
+    def kept(self, values: np.ndarray, traits: dict[int, Any], drop: bool) -> Kept:
+        """The subjects with every visit and every trait."""
+
+        def explain(subject: int) -> str:
+            for column, trait in traits.items():
+                if pd.isna(trait[subject]):
+                    return f"subject {self.subjects[subject]} has no {self.table.title(column)!r}"
+            return self._missed_visit(subject, values)
+
+        # By counting, since irregular times would make the grid of all visits huge.
+        counts = np.bincount(self.who[~np.isnan(values)], minlength=len(self.subjects))
+        gaps = np.any([counts < len(self.time_labels), *map(pd.isna, traits.values())], axis=0)
+        return complete(gaps, explain, drop)
+
+    def _missed_visit(self, subject: int, values: np.ndarray) -> str:
+        made = self.when[(self.who == subject) & ~np.isnan(values)]
+        time = np.setdiff1d(np.arange(len(self.time_labels)), made)[0]
+        visit, rows = (
+            f"{self.time_name} {self.time_labels[time]}",
+            np.flatnonzero(self.when == time),
+        )
+        problem = f"subject {self.subjects[subject]} has no value at {visit}"
+        if 2 * len(rows) < len(self.subjects):
+            problem += f", a time that few subjects have (see {self.table.row(rows[0])})"
+        return problem
+
+    def grid(self, values: np.ndarray, kept: Kept) -> np.ndarray:
+        """The (n, p) values of the kept subjects, who must be complete."""
+        who, when = self.who, self.when
+        if isinstance(kept, np.ndarray):
+            rows = kept[who]
+            who, when, values = (np.cumsum(kept) - 1)[who[rows]], when[rows], values[rows]
+        Y = np.empty((len(values) // len(self.time_labels), len(self.time_labels)), values.dtype)
+        Y[who, when] = values
+        return Y
+
+
+def _times(table: Table, column: int) -> tuple[str, np.ndarray | None, list[str], np.ndarray]:
+    """The axis label, the distinct times and their spellings, and the position of each row's."""
+    cells, name = table.cells(column), table.title(column)
+    codes, distinct = pd.factorize(required(table, column, cells))
+    labels = [tidy(cell).removesuffix(" 00:00:00") for cell in distinct]
+    times: np.ndarray | None
+    if table.kinds[column] in "mM":
+        times, name = days(distinct), "days since the first date"
+    elif table.kinds[column] in "fiu" or table.holds_numbers(column):
+        times = np.empty(len(labels))
+        times[codes] = required(table, column, table.numbers([column])[:, 0])
+    elif stamps := one_curve(labels):
+        times = time_values(stamps)
+        name = name if stamps[0].kind == "number" else axis_names(stamps[0])[0]
+    elif getattr(cells.dtype, "ordered", False):
+        return name, None, *_in_order(distinct.codes, labels, codes)[1:]
+    else:
+        kinds = [found and found[:2] for found in map(stamp, labels)]
+        usual = max(kinds, key=kinds.count)
+        odd = next(i for i, kind in enumerate(kinds) if not kind or kind != usual)
+        raise ValueError(
+            f"{table.row(int(np.argmax(codes == odd)))}, column {name!r} has {labels[odd]!r}, "
+            "which is not a time; write all times alike, as numbers, dates or names like week_2"
+        )
+    order, labels, when = _in_order(np.array(labels) if times is None else times, labels, codes)
+    return name, None if times is None else order, labels, when
+
+
+def _in_order(
+    keys: np.ndarray, labels: list[str], codes: np.ndarray
+) -> tuple[np.ndarray, list[str], np.ndarray]:
+    distinct, first, position = np.unique(keys, return_index=True, return_inverse=True)
+    return distinct, [labels[i] for i in first], position[codes]
