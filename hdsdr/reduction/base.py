@@ -11,6 +11,7 @@ from hdsdr.backend.arrays import Array, cast, computing_on, namespace, to_host
 from hdsdr.backend.checks import check_choice, check_count, check_probability
 from hdsdr.backend.random import seed_sequence
 from hdsdr.backend.tails import t_quantile
+from hdsdr.blocks import Source
 from hdsdr.reduction.bootstrap import ladle, resampled_directions
 from hdsdr.reduction.dimension import PERMUTATIONS
 from hdsdr.reduction.fit import Predictors
@@ -52,20 +53,26 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             Tests and resampling look at it again, so do not change it while you use them.
         y : (n,) or (n, q) numbers or class labels
         """
-        return self._fit(*read_data(self, X, y))
+        predictors, response = read_data(self, X, y)
+        return self._adopt(self._solve(predictors, response), predictors.source)
 
-    def _fit(self, X: Predictors, y: Response) -> Self:
+    def _solve(self, X: Predictors, y: Response) -> Model:
         wanted, settings = self.n_components, read_settings(self, self._method())
         if not (isinstance(wanted, str) and wanted == "auto"):
             check_count(wanted, "n_components, if not 'auto',")
-        source, least = X.source, 1 if isinstance(wanted, str) else int(wanted)
+        least = 1 if isinstance(wanted, str) else int(wanted)
+        with computing_on(X.source.like):
+            return Model.of(X, y, settings, seed_sequence(self.random_state), self.sparse * least)
+
+    def _adopt(self, model: Model, source: Source) -> Self:
+        """Set the fitted attributes, which takes a pass if X is wide."""
+        wanted = self.n_components
         with computing_on(source.like):
-            model = Model.of(X, y, settings, seed_sequence(self.random_state), self.sparse * least)
             most = self._most_directions(model)
-            count = max(model.dimension(), 1) if isinstance(wanted, str) else least
+            count = max(model.dimension(), 1) if isinstance(wanted, str) else int(wanted)
             if count > most:
                 raise ValueError(
-                    f"n_components={count}, but {settings.method.name} can find at most {most} "
+                    f"n_components={count}, but {self._method().name} can find at most {most} "
                     "here: no more than the rank of X nor, for SIR, than one less than the slices"
                 )
             self._mean, directions = model.directions(count)
@@ -115,7 +122,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             textbook method, so it gets "chi2" if n ≥ 5p. "general" and "independence" are the
             weighted forms of R's dr.
         max_dimension : int, optional
-            The largest m: by default 4 for permutations and sparse fits, and otherwise all.
+            The largest m: by default 4 for "corrected", "permutation" and sparse fits, else all.
         n_permutations : int
         """
         model = self._fitted()

@@ -1,6 +1,8 @@
 """Which predictors matter: tests that some columns add nothing to the others."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,8 @@ from hdsdr.backend.arrays import Array, diagonal, namespace, to_host, working
 from hdsdr.backend.kernels import eigh, gram, matmul, qr, squared_norm
 from hdsdr.backend.tails import chi2_tail
 from hdsdr.blocks import open_source
-from hdsdr.reduction.asymptotic import corrected, normal_theory, products, satterthwaite, weighted
+from hdsdr.reduction.asymptotic import normal_theory, products, satterthwaite, weighted
+from hdsdr.reduction.corrected import corrected, interaction
 from hdsdr.reduction.dimension import check_form, is_classical, second_order_law
 from hdsdr.reduction.fit import Fit, Predictors, make_scores
 from hdsdr.reduction.fit import fit as refit
@@ -38,7 +41,8 @@ def coordinate_test(fit: Fit, columns: np.ndarray, form: str) -> CoordinateTest:
     if basis.shape[1] == 0:
         return CoordinateTest(0.0, 0.0, 1.0, form)
     test = _second_order if second_order else _first_order
-    return CoordinateTest(*map(float, test(fit, basis, form)), form)
+    statistic, df, pvalue = map(float, test(fit, basis, form))
+    return CoordinateTest(statistic, df, pvalue, form)
 
 
 def _own_directions(solution: Solution, columns: np.ndarray) -> Array:
@@ -56,13 +60,13 @@ def _own_directions(solution: Solution, columns: np.ndarray) -> Array:
 
 def _first_order(fit: Fit, basis: Array, form: str) -> tuple[float, float, float]:
     solution, size = fit.solution, basis.shape[1]
-    means = solution.kernel.means
+    means: Array = solution.kernel.means
     statistic = solution.n * float(squared_norm(matmul(means, basis)))
     if form == "general":
         rows = solution.rows(fit.source)
         errors = solution.scores.dense() - matmul(rows, means.mT)
         return statistic, *weighted(statistic, products(errors, matmul(rows, basis)), solution.n, 1)
-    # One weight for each score, even beyond the p eigenvalues: leaving those out inflates the level.
+    # One weight for each score, even beyond the p eigenvalues: fewer would inflate the level.
     weights = np.ones(solution.scores.df)
     weights[: solution.most] -= to_host(solution.values)[: solution.most]
     weights = np.maximum(weights, NEGLIGIBLE**2)
@@ -72,9 +76,11 @@ def _first_order(fit: Fit, basis: Array, form: str) -> tuple[float, float, float
 def _second_order(fit: Fit, basis: Array, form: str) -> tuple[float, float, float]:
     solution = fit.solution
     if form == "corrected":
-        statistic, df, pvalue = (x[0] for x in corrected(solution, fit.source, basis, 1))
-    else:
-        statistic, df, pvalue = (x[0] for x in normal_theory(solution, basis, 1))
+        tests = [tuple(x[0] for x in corrected(solution, fit.source, basis, 1))]
+        if basis.shape[1] < solution.rank:
+            tests.append(interaction(solution, fit.source, basis))
+        return best_of(tests)
+    statistic, df, pvalue = (x[0] for x in normal_theory(solution, basis, 1))
     if form in ("general", "independence"):
         tail = matmul(solution.rows(fit.source), basis)
         df, pvalue = second_order_law(solution, tail, statistic, form, solution.n)
@@ -101,9 +107,15 @@ def _conditional(fit: Fit, columns: np.ndarray) -> tuple[float, float, float]:
             targets = xp.concat([scores, products(scores, index)], axis=1)
         targets = _innovations(others.principal, targets)
     pairs = [(tested, targets)] + [(tested**2, scores)] * method.second_order
-    tests = [_pillai(_orthonormal(first), _orthonormal(second), n) for first, second in pairs]
+    return best_of(
+        [_pillai(_orthonormal(first), _orthonormal(second), n) for first, second in pairs]
+    )
+
+
+def best_of(tests: Sequence[Any], tried: int | None = None) -> tuple[float, float, float]:
+    """The (statistic, df, p-value) with the smallest p-value, times the number of tests."""
     statistic, df, pvalue = min(tests, key=lambda test: test[2])
-    return statistic, df, min(len(tests) * pvalue, 1.0)
+    return statistic, df, min((tried or len(tests)) * pvalue, 1.0)
 
 
 def _innovations(others: Principal, x: Array) -> Array:

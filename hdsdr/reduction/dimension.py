@@ -7,17 +7,17 @@ import numpy as np
 from numpy.random import SeedSequence
 
 from hdsdr.backend.arrays import Array
-from hdsdr.backend.kernels import matmul, subtract_product
+from hdsdr.backend.kernels import matmul
 from hdsdr.reduction.asymptotic import (
     Tails,
-    corrected,
     normal_theory,
     products,
     quadratic_features,
     weighted,
 )
+from hdsdr.reduction.corrected import corrected
 from hdsdr.reduction.fit import Fit
-from hdsdr.reduction.permutation import permutation_pvalues, split_scores
+from hdsdr.reduction.permutation import null_hypothesis, permutation_pvalues
 from hdsdr.reduction.results import DimensionTest
 from hdsdr.reduction.solution import Solution
 
@@ -59,7 +59,8 @@ def dimension_test(
         fit = fit.unregularized() if fit.roomy else fit
     check_form(fit, form)
     solution = fit.solution
-    count = min(solution.most, count or (FIRST_ROWS if form == "permutation" else solution.most))
+    costly = form in ("permutation", "corrected")
+    count = min(solution.most, count or (FIRST_ROWS if costly else solution.most))
     if form == "corrected":
         return DimensionTest(*corrected(solution, fit.source, solution.vectors, count), form)
     tails = normal_theory(solution, solution.vectors, count)
@@ -105,6 +106,5 @@ def _general(
     if solution.method.second_order:
         divisor = n if solution.method.hessian else n - 1  # as in R's dr
         return second_order_law(solution, matmul(rows, vectors[:, m:]), statistic, form, divisor)
-    tail = subtract_product(rows, matmul(rows, vectors[:, :m]), vectors[:, :m].mT)
-    scores = split_scores(solution, solution.scores.dense(), m)[0]
+    tail, scores, _ = null_hypothesis(solution, rows, solution.scores.dense(), m)
     return weighted(statistic, products(scores, tail), n, 1)

@@ -28,13 +28,12 @@ def read_predictors(estimator: Any, X: Any, *, reset: bool) -> Source:
         raise ValueError(
             f"X must be one matrix with a row per subject, not of shape {source.shape}"
         )
-    described = X if hasattr(X, "iloc") or source.columns is None else _empty_table(source)
-    validate_data(
-        estimator,
-        source.array if described is source else described,
-        reset=reset,
-        skip_check_array=True,
-    )
+    if plain and reset:  # all that validate_data would do, at a twentieth of the cost
+        estimator.n_features_in_ = source.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        table = X if hasattr(X, "columns") and X is not source else _stand_in(source)
+        validate_data(estimator, table, reset=reset, skip_check_array=True)
     return source
 
 
@@ -77,7 +76,7 @@ def predictor_names(estimator: Any) -> list[str]:
 def read_columns(estimator: Any, columns: Any) -> np.ndarray:
     """Names, positions or a mask, as increasing positions."""
     p, places = estimator.n_features_in_, []
-    given = [columns] if isinstance(columns, str | Integral) else list(columns)
+    given: list[Any] = [columns] if isinstance(columns, str | Integral) else list(columns)
     if len(given) == p and all(isinstance(column, bool | np.bool_) for column in given):
         given = np.flatnonzero(given).tolist()
     for column in given:
@@ -94,8 +93,10 @@ def read_columns(estimator: Any, columns: Any) -> np.ndarray:
     return np.unique(places)
 
 
-def _empty_table(source: Source) -> Any:
-    """A stand-in that shows scikit-learn the column names of a streamed table."""
+def _stand_in(source: Source) -> Any:
+    """Something with the width and the names of the source, that costs nothing to look at."""
+    if source.columns is None:
+        return np.empty((0, source.shape[1]))
     import pandas as pd
 
     return pd.DataFrame(columns=source.columns)

@@ -9,7 +9,9 @@ transforms one by one, so that it never needs the whitened data.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hdsdr.backend.arrays import Array, filled, namespace
+import numpy as np
+
+from hdsdr.backend.arrays import Array, diagonal, filled, namespace, to_host
 from hdsdr.backend.kernels import eigh, gram, matmul, squared_norm, sum_squares
 
 POWER_STEPS = 16  # enough to rank ridges; the final fit is solved exactly
@@ -29,9 +31,8 @@ class MeanKernel(NamedTuple):
         xp, size = namespace(self.means), self.means.shape[1]
         _, roots, vectors = xp.linalg.svd(self.means, full_matrices=False)
         rank = min(df, size)
-        return xp.concat([roots[:rank] ** 2, filled((size - rank,), 0.0, roots)]), vectors[
-            :rank, :
-        ].mT
+        zeros = filled((size - rank,), 0.0, roots)
+        return xp.concat([roots[:rank] ** 2, zeros]), vectors[:rank, :].mT
 
     def leading(self, weights: Array, start: Array) -> Array:
         """The first direction for each column of `weights`, a diagonal inverse covariance."""
@@ -90,10 +91,18 @@ class SpreadKernel(NamedTuple):
             directions = directions / xp.sqrt(sum_squares(directions, -2))
         return directions
 
-    def squares(self) -> Array:
-        """The squared entries of the spreads, and of S if there are means, added up."""
-        squares = namespace(self.spreads).sum(self.spreads**2, axis=0)
-        return squares if self.means is None else squares + gram(self.means) ** 2
+    def tails(self, basis: Array) -> tuple[np.ndarray, np.ndarray]:
+        """The sizes within the k orthonormal columns of `basis`, less the first m = 0, 1, ....
+
+        These are, on the host, the (k,) sums of squares of the spreads and of S, and the (c, k)
+        traces of the spreads.
+        """
+        spreads, means = self.transformed(basis.mT)
+        squares = namespace(spreads).sum(spreads**2, axis=0)
+        squares = to_host(squares if means is None else squares + gram(means) ** 2)
+        shells = np.triu(squares).sum(axis=1) * 2 - squares.diagonal()
+        sums = np.vstack([shells, to_host(diagonal(spreads))])[:, ::-1].cumsum(axis=1)[:, ::-1]
+        return sums[0], sums[1:]
 
 
 Kernel = MeanKernel | SpreadKernel

@@ -96,8 +96,11 @@ class Model:
         gone = Predictors(None)
         if self.sparse is None or self.halves is None:
             return {**self.__dict__, "fit": replace(self.fit, predictors=gone)}
-        parts = {"sparse": self.sparse, "halves": self.halves}
-        return {**self.__dict__, **{k: replace(v, predictors=gone) for k, v in parts.items()}}
+        sparse, halves = (
+            replace(self.sparse, predictors=gone),
+            replace(self.halves, predictors=gone),
+        )
+        return {**self.__dict__, "sparse": sparse, "halves": halves}
 
 
 def signed_lengths(directions: Array) -> Array:

@@ -1,16 +1,17 @@
 """The passes over a tall matrix: sums over blocks of rows that give each method its moments."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, diagonal, filled, namespace, take_rows, working
+from hdsdr.backend.arrays import Array, diagonal, filled, namespace, working
 from hdsdr.backend.devices import check_fits
-from hdsdr.backend.kernels import add_gram, eigh, gram, matmul, mirror, weighted_gram
+from hdsdr.backend.kernels import add_gram, eigh, matmul, mirror, weighted_gram
 from hdsdr.blocks import Source
 from hdsdr.blocks.trees import tree_add
 from hdsdr.linalg.scatter import check_magnitude
-from hdsdr.reduction.scores import Scores, look_up
+from hdsdr.reduction.scores import Scores, look_up, pick
 
 SQUARE_ARRAYS = 4  # copies of each p × p moment that a fit holds at once
 EXACT_FIT = 1e-22  # the share of variance below which residuals are rounding error
@@ -56,7 +57,7 @@ def hessians(source: Source, scores: Scores, mean: Array, trend: Array) -> tuple
     xp, n = namespace(mean), source.shape[0]
     sums, parts = source.reduce(_hessians, _merge_hessians, [scores.rows], [mean, trend])
     residuals = xp.concat(parts)
-    variances, axes = eigh(gram(residuals) / (n - 1))
+    variances, axes = eigh(add_gram(residuals) / (n - 1))
     spreads = xp.sqrt(xp.where(variances > EXACT_FIT, variances, xp.inf))
     standardiser = matmul(axes / spreads, axes.mT)
     flat = matmul(standardiser / n, xp.reshape(sums, (scores.df, -1)))
@@ -76,16 +77,17 @@ def _add_moments(
 ) -> tuple[Array, Array, list[Array]]:
     sums, weighted, scatters = total or (0.0, 0.0, [None] * count)
     block, scores = shifted(block, origin), look_up(rows, table)
-    ones = filled((block.shape[0], 1), 1.0, block)
-    products = matmul(namespace(block).concat([ones, scores], axis=1).mT, block)
-    for j in range(count):
-        part = block if count == 1 else take_rows(block, np.flatnonzero(rows[:, 0] == j))
-        scatters[j] = add_gram(part, scatters[j]) if part.shape[0] else _or_zero(scatters[j], part)
-    return sums + products[:1, :], weighted + products[1:, :], scatters
+    parts = [block] if count == 1 else _by_slice(block, rows[:, 0], count)
+    scatters = [add_gram(part, old) for part, old in zip(parts, scatters, strict=True)]
+    sums = sums + matmul(filled((1, block.shape[0]), 1.0, block), block)
+    return sums, weighted + matmul(scores.mT, block), scatters
 
 
-def _or_zero(scatter: Array | None, empty: Array) -> Array:
-    return filled((empty.shape[1],) * 2, 0.0, empty) if scatter is None else scatter
+def _by_slice(block: Array, slices: np.ndarray, count: int) -> list[Array]:
+    """The rows of each slice, as views of one sorted copy. A row of zeros stands for none."""
+    ordered = pick(block, slices.astype(np.min_scalar_type(count)).argsort(kind="stable"))
+    edges = pairwise([0, *np.bincount(slices, minlength=count).cumsum().tolist()])
+    return [ordered[start:stop, :] if stop > start else 0 * block[:1, :] for start, stop in edges]
 
 
 def _hessians(block: Array, scores: Array, mean: Array, trend: Array) -> tuple[Array, list[Array]]:
@@ -100,5 +102,5 @@ def _merge_hessians(first: Any, second: Any) -> tuple[Array, list[Array]]:
 
 def shifted(block: Array, origin: Array) -> Array:
     """`block − origin` in float64. Floats are widened by the subtraction, without a copy first."""
-    floating = namespace(block).isdtype(block.dtype, "real floating")
-    return working((block if floating else working(block)) - origin)
+    floats = (namespace(block).float32, origin.dtype)
+    return (block if block.dtype in floats else working(block)) - origin

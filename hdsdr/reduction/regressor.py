@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -14,11 +16,9 @@ from hdsdr.backend.checks import check_choice, check_probability
 from hdsdr.blocks import Source
 from hdsdr.reduction.base import Reducer
 from hdsdr.reduction.estimators import OLS, PHD, SAVE, SIR, DirectionalRegression
-from hdsdr.reduction.fit import Predictors
 from hdsdr.reduction.inputs import read_data, read_predictors
-from hdsdr.reduction.link import Smooth, given_link, smooth_link
-from hdsdr.reduction.model import project
-from hdsdr.reduction.response import Response
+from hdsdr.reduction.link import given_link, smooth_link
+from hdsdr.reduction.model import Model, project
 from hdsdr.reduction.tuning import held_out_index
 
 REDUCERS = {"ols": OLS, "sir": SIR, "phd": PHD, "save": SAVE, "dr": DirectionalRegression}
@@ -26,11 +26,16 @@ TRIED = ("ols", "sir", "phd")
 LEAST_SPREAD = 0.25  # times the mean error: the smoothed spread must not come near zero
 
 
-class Candidate(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Candidate:
     name: str
-    reducer: Reducer
+    model: Model
+    rows: np.ndarray
     index: np.ndarray
-    fit: Smooth
+    """Of those rows, on the scale of the model's whitened direction."""
+    optimism: float
+    """The factor by which errors on new rows exceed the errors on these."""
+    errors: np.ndarray
 
 
 class SingleIndexRegressor(RegressorMixin, BaseEstimator):
@@ -93,13 +98,20 @@ class SingleIndexRegressor(RegressorMixin, BaseEstimator):
             raise ValueError("y holds class labels, but a regression needs numbers; use a reducer")
         with computing_on(predictors.source.like):
             names = TRIED if self.method == "auto" else [self.method]
-            best = _choose([self._candidate(name, predictors, response) for name in names])
-            sizes = np.abs(best.fit.errors)
-            self._spread, self._floor = smooth_link(best.index, sizes).link, sizes.mean()
-            self._range = best.index.min(), best.index.max()
-            self._ratios = np.sort(np.nan_to_num(sizes / self._spread_at(best.index)))
-        self.method_, self.reducer_, self.link_ = best.name, best.reducer, best.fit.link
-        self.direction_ = best.reducer.components_[0, :]
+            models = ((name, self._reducer(name)._solve(predictors, response)) for name in names)
+            best = reduce(_better, (_candidate(name, model) for name, model in models))
+            reducer = self._reducer(best.name)._adopt(best.model, predictors.source)
+            index, known = best.index / float(reducer._lengths[0]), response.values[best.rows, 0]
+            if self.link is None:
+                self.link_, errors = smooth_link(index, known)
+            else:
+                offset = float((reducer._mean @ reducer._directions)[0, 0])
+                self.link_, errors = given_link(self.link, index, known, offset)
+            sizes = best.optimism * np.abs(errors)
+            self._spread, self._error = smooth_link(index, sizes).link, sizes.mean()
+            self._range = index.min(), index.max()
+            self._ratios = np.sort(np.nan_to_num(sizes / self._spread_at(index)))
+        self.method_, self.reducer_, self.direction_ = best.name, reducer, reducer.components_[0, :]
         return self
 
     def predict(self, X: Any) -> Array:
@@ -129,23 +141,16 @@ class SingleIndexRegressor(RegressorMixin, BaseEstimator):
         """The fit as printable text."""
         check_is_fitted(self)
         link = "a smoothing spline" if self.link is None else "the given function"
-        heading = f"Single-index regression through {link}; mean absolute error {self._floor:.4g}"
+        heading = f"Single-index regression through {link}; mean absolute error {self._error:.4g}"
         return f"{heading} on new rows\n{self.reducer_.summary()}"
 
-    def _candidate(self, name: str, X: Predictors, y: Response) -> Candidate:
+    def _reducer(self, name: str) -> Reducer:
         shared = ("regularization", "sparse", "cv", "random_state")
         reducer = REDUCERS[name](**{key: getattr(self, key) for key in shared})
         for key in ("n_features_in_", "feature_names_in_"):
             if hasattr(self, key):
                 setattr(reducer, key, getattr(self, key))
-        reducer.n_components = 1
-        rows, index, optimism = _honest_index(reducer._fit(X, y), X.source)
-        if self.link is None:
-            link, errors = smooth_link(index, y.values[rows, 0])
-        else:
-            offset = float((reducer._mean @ reducer._directions)[0, 0])
-            link, errors = given_link(self.link, index, y.values[rows, 0], offset)
-        return Candidate(name, reducer, index, Smooth(link, optimism * errors))
+        return reducer if name == "ols" else reducer.set_params(n_components=1)
 
     def _index(self, X: Any) -> tuple[Source, np.ndarray]:
         check_is_fitted(self)
@@ -155,30 +160,28 @@ class SingleIndexRegressor(RegressorMixin, BaseEstimator):
 
     def _spread_at(self, index: np.ndarray) -> np.ndarray:
         spread = np.maximum(self._spread(index), self._spread(np.clip(index, *self._range)))
-        return np.maximum(spread, LEAST_SPREAD * self._floor)
+        return np.maximum(spread, LEAST_SPREAD * self._error)
 
 
-def _honest_index(reducer: Reducer, source: Source) -> tuple[np.ndarray, np.ndarray, float]:
-    """Rows, their index, and the factor by which errors on new rows exceed the errors on these."""
-    model = reducer._model
+def _candidate(name: str, model: Model) -> Candidate:
+    """Judge a direction by a smooth link, on held-out indices wherever there are folds."""
     fit, solution = model.fit, model.fit.solution
+    n, direction = solution.n, solution.directions(1)
     if fit.principal is None or (tuning := fit.cross_validated()) is None:
-        index = to_host(project(source, reducer._mean, reducer._directions))[:, 0]
-        n, used = solution.n, min(solution.rank, solution.n - 2)
-        return np.arange(n), index, (n - 1) / (n - 1 - used)
-    rows, index = held_out_index(fit.principal.rows, tuning, solution.directions(1))
-    return rows, to_host(index / reducer._lengths)[:, 0], 1.0
+        rows, index = np.arange(n), project(fit.source, solution.mean, direction)
+        optimism = (n - 1) / max(n - 1 - solution.rank, 1)
+    else:
+        (rows, index), optimism = held_out_index(fit.principal.rows, tuning, direction), 1.0
+    index = to_host(index)[:, 0]
+    errors = optimism * smooth_link(index, fit.response.values[rows, 0]).errors
+    return Candidate(name, model, rows, index, optimism, errors)
 
 
-def _choose(candidates: list[Candidate]) -> Candidate:
-    """A later candidate must lower the squared error by more than one standard error."""
-    best = candidates[0]
-    for other in candidates[1:]:
-        size = np.abs(best.fit.errors).max() or 1.0
-        gain = (best.fit.errors / size) ** 2 - (other.fit.errors / size) ** 2
-        if gain.mean() > gain.std() / math.sqrt(len(gain)):
-            best = other
-    return best
+def _better(first: Candidate, second: Candidate) -> Candidate:
+    """The second must lower the squared error by more than one standard error."""
+    size = np.abs(first.errors).max() or 1.0
+    gain = (first.errors / size) ** 2 - (second.errors / size) ** 2
+    return second if gain.mean() > gain.std() / math.sqrt(len(gain)) else first
 
 
 def _beside(values: np.ndarray, source: Source) -> Array:

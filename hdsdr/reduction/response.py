@@ -43,7 +43,7 @@ def read_response(y: Any, n: int) -> Response:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
     if hasattr(y, "columns"):
         columns = [y.iloc[:, j] if hasattr(y, "iloc") else y[c] for j, c in enumerate(y.columns)]
-    elif getattr(getattr(y, "dtype", None), "name", "") == "category":
+    elif _is_categorical(y):
         columns = [y]
     else:
         array = to_host(y) if is_device_array(y) or hasattr(y, "dtype") else _from_lists(y)
@@ -61,6 +61,10 @@ def read_response(y: Any, n: int) -> Response:
     return response
 
 
+def _is_categorical(column: Any) -> bool:
+    return hasattr(getattr(column, "dtype", None), "categories")
+
+
 def _from_lists(y: Any) -> np.ndarray:
     """NumPy turns a list with any text in it into text throughout, NaN included."""
     array = np.asarray(y)
@@ -68,7 +72,7 @@ def _from_lists(y: Any) -> np.ndarray:
 
 
 def _read_column(column: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
-    categorical = column.dtype.name == "category" if hasattr(column.dtype, "name") else False
+    categorical = _is_categorical(column)
     array = np.asarray(column)
     text = array.dtype.kind in "SUT"
     if array.dtype.kind == "O":

@@ -15,6 +15,7 @@ FORMS = {
     "general": "weighted chi-square for general predictors",
     "independence": "weighted chi-square for errors independent of the predictors",
     "permutation": "permutation",
+    "unselected": "neither half of the rows selects them",
     "conditional": "chi-square, given the other predictors",
 }
 
@@ -121,4 +122,6 @@ class DirectionIntervals(Tabular):
 
 
 def _form(method: str, split: bool) -> str:
-    return FORMS[method] + (", on rows that had no part in the selection" if split else "")
+    return FORMS[method] + (
+        ", on rows that had no part in the selection" if split and method != "unselected" else ""
+    )

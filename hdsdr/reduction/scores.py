@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdsdr.backend.arrays import Array, move, namespace, working
+from hdsdr.backend.kernels import gram, matmul, sum_squares
 
 COLLINEAR = 1e-12  # the share of variance below which a combination of responses is rounding
 
@@ -16,8 +17,8 @@ class Scores(NamedTuple):
     """The matrix itself; or, for slices, an (n, 1) host array of row numbers in `table`."""
     table: Array | None
     """(H, H): the scores of each slice, which are looked up one block at a time."""
-    shares: Array | None
-    """(H,): the share of the subjects in each slice."""
+    shares: Array
+    """(H,): the share of the subjects in each slice; None without slices."""
     df: int
     unit: float = 1.0
     """What a single numeric response was divided by."""
@@ -43,13 +44,13 @@ def numeric_scores(numbers: np.ndarray, like: Array) -> Scores:
     """The columns, standardised and made uncorrelated, so that their units do not matter."""
     size = np.abs(numbers).max(axis=0)
     scores = centred(numbers / size)
-    spread = np.sqrt(np.vecdot(scores, scores, axis=0) / len(scores))
+    spread = np.sqrt(sum_squares(scores, -2) / len(scores))
     scores /= spread
     if scores.shape[1] == 1:
         return Scores(working(scores, like), None, None, 1, float(size[0] * spread[0]))
-    variances, axes = np.linalg.eigh(scores.T @ scores / len(scores))
+    variances, axes = np.linalg.eigh(gram(scores) / len(scores))
     kept = variances > COLLINEAR * variances[-1]
-    scores = scores @ (axes[:, kept] / np.sqrt(variances[kept]))
+    scores = matmul(scores, axes[:, kept] / np.sqrt(variances[kept]))
     return Scores(working(scores, like), None, None, scores.shape[1])
 
 

@@ -31,6 +31,8 @@ SPENT = 1e-10  # the share of its variance below which a column has nothing left
 class Selection(NamedTuple):
     columns: np.ndarray
     """In increasing order."""
+    values: Array
+    """Those columns of X, for all the rows."""
     mean: Array
     """(1, p), over the rows used."""
 
@@ -47,11 +49,11 @@ def select(
     mean, explained = source.map(_screen, shared=shared)
     check_magnitude(xp.sum(explained + 2), source, "X")
     candidates = np.sort(np.argsort(-to_host(explained)[:, 0])[: max(CANDIDATES, 4 * n)])
-    columns = gather(source, candidates)
-    columns = centre_columns((columns if rows is None else pick(columns, rows)).mT, shared[2])
-    columns = _unit_columns((columns[0] * columns[2]).mT)
-    chosen = _forward(columns, scores, method.second_order, p, least)
-    return Selection(np.sort(candidates[chosen]), mean.mT)
+    values = gather(source, candidates)
+    columns, _, inverse = centre_columns(_some_rows(values.mT, rows), stored_precision(source))
+    columns = _unit_columns((columns * inverse).mT)
+    chosen = np.sort(_forward(columns, scores, method.second_order, p, least))
+    return Selection(candidates[chosen], pick(values, chosen, axis=1), mean.mT)
 
 
 def gather(source: Source, columns: np.ndarray) -> Array:
@@ -60,7 +62,7 @@ def gather(source: Source, columns: np.ndarray) -> Array:
     check_fits(32 * n * len(columns), f"holding {len(columns):,} predictors", source.like)
     wanted = np.zeros((p, 1), dtype=np.int8)
     wanted[columns] = 1
-    return source.oriented(wide=True).map(_wanted_rows, [wanted]).mT
+    return source.oriented(wide=True).map(_wanted_columns, [wanted]).mT
 
 
 def _selection_scores(response: Response, method: Method) -> np.ndarray:
@@ -130,13 +132,16 @@ def _unit_columns(x: Array) -> Array:
 
 
 def _screen(block: Array, scores: Array, rows: Any, precision: float, quadratic: bool) -> Any:
-    block = block if rows is None else pick(block, rows, axis=1)
-    block, mean, inverse = centre_columns(block, precision)
+    block, mean, inverse = centre_columns(_some_rows(block, rows), precision)
     block *= inverse
     explained = _explained(block.mT, scores, scores if quadratic else None)[:, None]
     return mean, explained + 0 * inverse  # NaN marks a column that is not finite
 
 
-def _wanted_rows(block: Array, wanted: np.ndarray) -> Array:
+def _some_rows(transposed: Array, rows: np.ndarray | None) -> Array:
+    return transposed if rows is None else pick(transposed, rows, axis=1)
+
+
+def _wanted_columns(block: Array, wanted: np.ndarray) -> Array:
     rows = np.flatnonzero(wanted[:, 0])
     return namespace(block).asarray(working(take_rows(block, rows)), copy=True)

@@ -40,7 +40,7 @@ def slice_response(response: Response, n_slices: int | None, most: int) -> np.nd
 def check_slices(slices: np.ndarray, least: int) -> None:
     """Refuse slices of under `least` rows, and slicings where most rows are alone."""
     sizes = np.bincount(slices)
-    if sizes.min() < least or 2 * len(sizes) > len(slices) or np.median(sizes) < 2:
+    if sizes.min() < least or 2 * np.count_nonzero(sizes < 2) >= len(sizes):
         raise ValueError(
             f"too few rows per slice: {len(slices)} samples fall into {len(sizes)} slices or "
             f"classes, {np.sum(sizes < 2)} of them with a single row; lower n_slices, or merge "
@@ -49,14 +49,15 @@ def check_slices(slices: np.ndarray, least: int) -> None:
 
 
 def _cut(y: np.ndarray, wanted: int, labelled: bool, *, tidy: bool) -> np.ndarray:
-    n, order = len(y), np.argsort(y)
-    ordered = y[order]
-    ends = np.append(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, n)  # of the runs of ties
+    n, order = len(y), y.argsort()
+    ordered, last = y[order], np.ones(n, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=last[:-1])
+    ends = last.nonzero()[0] + 1  # of the runs of ties
     if not (labelled or _one_slice_each(ends, wanted, tidy)):
         size = max(n // wanted, 2 if tidy else 1)
         ends = _merge_runs(ends, size, leftover=max(size // 2, 1) if tidy else 2)
     slices = np.empty(n, dtype=np.intp)
-    slices[order] = ends.searchsorted(np.arange(n), side="right")
+    slices[order] = np.arange(len(ends)).repeat(ends - np.concatenate([[0], ends[:-1]]))
     return slices
 
 

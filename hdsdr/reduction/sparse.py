@@ -4,7 +4,6 @@ Selection flatters any test on the same rows. So each half of the rows selects, 
 tests, and the smaller of the two p-values is doubled.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -15,14 +14,14 @@ from numpy.random import SeedSequence
 from hdsdr.backend.arrays import Array, filled, namespace
 from hdsdr.backend.kernels import sum_squares
 from hdsdr.blocks import open_source
-from hdsdr.reduction.coordinates import coordinate_test
+from hdsdr.reduction.coordinates import best_of, coordinate_test
 from hdsdr.reduction.dimension import FIRST_ROWS, dimension_test
 from hdsdr.reduction.fit import Fit, Predictors, Settings, canonical_order, fit
 from hdsdr.reduction.principal import centre_columns
 from hdsdr.reduction.response import Response
 from hdsdr.reduction.results import CoordinateTest, DimensionTest
 from hdsdr.reduction.scores import pick
-from hdsdr.reduction.selection import Selection, gather, select
+from hdsdr.reduction.selection import Selection, select
 from hdsdr.reduction.whitening import stored_precision
 
 
@@ -50,56 +49,54 @@ class Halves:
     settings: Settings
 
     @cached_property
-    def selections(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The selected columns, and the rows that had no say in them."""
+    def fits(self) -> list[tuple[Fit, np.ndarray]]:
+        """The fit on each half, and the columns that the other half selected for it."""
         source, values = self.predictors.source.oriented(wide=True), self.response.values
         lengths = np.zeros(len(values))
         if len(np.unique(values, axis=0)) < len(values):
             lengths = source.reduce(_row_lengths, shared=[stored_precision(source)])
         order = canonical_order(self.response, lengths)
         halves = np.sort(order[::2]), np.sort(order[1::2])
-        return [
-            (select(source, self.response, self.settings.method, 1, rows).columns, others)
-            for rows, others in (halves, halves[::-1])
-        ]
+        # The user's slices and folds were meant for all the rows, so halves take the defaults.
+        cv = self.settings.cv if isinstance(self.settings.cv, Integral) else 5
+        settings, fits = replace(self.settings, n_slices=None, regularization=None, cv=cv), []
+        for selecting, testing in halves, halves[::-1]:
+            columns, values, _ = select(source, self.response, settings.method, 1, selecting)
+            X = _in_memory(self.predictors, pick(values, testing))
+            fits.append((fit(X, self.response.rows(testing), settings), columns))
+        return fits
 
     def dimension_test(
         self, form: str, count: int | None, permutations: int, seed: SeedSequence
     ) -> DimensionTest:
-        fits = [one for one, _ in self._fits(np.empty(0, dtype=np.intp))]
+        fits = [one for one, _ in self.fits]
         if form == "auto" and not all(one.roomy for one in fits):
             form = "permutation"
         tests = [dimension_test(one, form, count or FIRST_ROWS, permutations, seed) for one in fits]
-        rows = []
-        for m in range(max(len(test.pvalue) for test in tests)):
-            found = [(t.pvalue[m], t.statistic[m], t.df[m]) for t in tests if m < len(t.pvalue)]
-            rows.append(min(found))
-        pvalue, statistic, df = np.array(rows).T
-        return DimensionTest(statistic, df, np.minimum(2 * pvalue, 1), tests[0].method, split=True)
+        tables = [np.column_stack([test.statistic, test.df, test.pvalue]) for test in tests]
+        rows = [
+            best_of([table[m] for table in tables if m < len(table)], tried=2)
+            for m in range(max(map(len, tables)))
+        ]
+        statistic, df, pvalue = np.array(rows).T
+        return DimensionTest(statistic, df, pvalue, tests[0].method, split=True)
 
     def coordinate_test(self, columns: np.ndarray, form: str) -> CoordinateTest:
+        """A half tests only what the other selected, so `columns` may come from `support_`."""
         tests = [
-            coordinate_test(one, np.searchsorted(used, columns), form)
-            for one, used in self._fits(columns)
-        ]
+            coordinate_test(one, places, form)
+            for one, selected in self.fits
+            if (places := np.flatnonzero(np.isin(selected, columns))).size
+        ] or [CoordinateTest(0.0, 0.0, 1.0, "unselected")]
         best = min(tests, key=lambda test: test.pvalue)
         return replace(best, pvalue=min(2 * best.pvalue, 1.0), split=True)
-
-    def _fits(self, extra: np.ndarray) -> Iterator[tuple[Fit, np.ndarray]]:
-        """The user's slices and folds were meant for all the rows, so halves take the defaults."""
-        cv = self.settings.cv if isinstance(self.settings.cv, Integral) else 5
-        settings = replace(self.settings, n_slices=None, regularization=None, cv=cv)
-        for selected, rows in self.selections:
-            columns = np.union1d(selected, extra)
-            X = _in_memory(self.predictors, pick(gather(self.predictors.source, columns), rows))
-            yield fit(X, self.response.rows(rows), settings), columns
 
 
 def sparse_fit(
     predictors: Predictors, response: Response, settings: Settings, least: int
 ) -> tuple[Fit, Sparse]:
     selection = select(predictors.source, response, settings.method, least)
-    selected = _in_memory(predictors, gather(predictors.source, selection.columns))
+    selected = _in_memory(predictors, selection.values)
     return fit(selected, response, settings), Sparse(predictors, selection)
 
 

@@ -21,6 +21,8 @@ from hdsdr.reduction.scores import Scores, centred, pick
 PER_DECADE, MOST_RIDGES = 2, 24
 BELOW, ABOVE = 30, 10  # how far the ridges reach beyond the smallest and the largest eigenvalue
 SMALLEST = 1e-11  # times the largest eigenvalue
+# Second moments are noisy, so they get the largest ridge that is within this share of the best.
+SLACK = 0.02
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -69,7 +71,9 @@ def tune(
         agreement = agreement + _agreement(index, dense, train, test, method)
     cross, first, second = to_host(agreement)
     correlations = np.nan_to_num(cross / np.sqrt(first * second))
-    best = int(np.argmax(np.sum(correlations * np.abs(correlations), axis=0).round(12)))
+    quality = np.sum(correlations * np.abs(correlations), axis=0)
+    slack = SLACK * abs(quality.max()) if method.second_order else 1e-12
+    best = int(np.flatnonzero(quality >= quality.max() - slack)[-1])
     return Tuning(float(ridges[best]), splits, [one[:, best : best + 1] for one in directions])
 
 

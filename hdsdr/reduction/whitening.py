@@ -51,7 +51,8 @@ def whitener(source: Source, mean: Array, covariance: Array, ridge: float) -> Ar
     correlation, inverse, noise = standardised(source, mean, covariance)
     ridged = correlation + ridge * identity(inverse.shape[0], inverse) if ridge else correlation
     root = inverse_root(ridged)
-    if not (float(xp.vecdot(sum_squares(root, -2), noise)) < 1 and xp.any(inverse > 0)):
+    # With a ridge, Cholesky succeeds even if every column is constant.
+    if not xp.vecdot(sum_squares(root, -2), noise) < 1 or (ridge and not xp.any(inverse > 0)):
         values, vectors = principal_axes(correlation, noise)
         root = (vectors / xp.sqrt(values + ridge)).mT
     return root * inverse

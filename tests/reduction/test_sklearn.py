@@ -12,8 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hdsdr
 from hdsdr.datasets.index_models import factor_indices
-
-REDUCERS = [hdsdr.OLS, hdsdr.PHD, hdsdr.SIR, hdsdr.SAVE, hdsdr.DirectionalRegression]
+from tests.reduction.problems import REDUCERS
 
 
 @pytest.mark.parametrize(

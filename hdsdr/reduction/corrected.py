@@ -1,0 +1,122 @@
+"""A chi-square test for second-order methods that does not need normal predictors.
+
+The textbook law fails in two ways. Its weights are all 1, where they should follow the fourth
+moments of X. And with elliptical X, rows that lie far out in the directions u that matter are long
+in the others, v, too, which looks like signal in all of them. One more pass repairs both: the
+weights are estimated, and the part of |v|² that |u|² predicts is left out.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hdsdr.backend.arrays import TINY, Array, filled, identity, namespace, to_host, trace
+from hdsdr.backend.kernels import matmul, squared_norm, sum_squares, weighted_gram
+from hdsdr.backend.tails import chi2_tail
+from hdsdr.blocks import Source
+from hdsdr.reduction.asymptotic import Tails, pairs, satterthwaite
+from hdsdr.reduction.kernels import SpreadKernel
+from hdsdr.reduction.scores import look_up
+from hdsdr.reduction.solution import Solution, whiten
+
+
+def corrected(solution: Solution, source: Source, basis: Array, count: int) -> Tails:
+    """Test the orthonormal columns of `basis` after the first m, for each m < `count`."""
+    assert isinstance(solution.kernel, SpreadKernel)
+    n, c, size = solution.n, solution.scores.df, basis.shape[1]
+    k, whole = size - np.arange(count), size == solution.rank
+    sums = _pass(_fourth_moments, solution, source, basis[:, : count - 1] if whole else basis)
+    plain, weighted, scored, fourths = (to_host(x) / n for x in sums)
+    solution.check_unchanged(plain[0, 1])
+    # Each |v|² as a combination of the terms that the pass has multiplied.
+    terms = np.eye(len(plain))
+    lengths = (
+        terms[1] - np.tri(count, count - 1, -1) @ terms[2:] if whole else terms[None, 2:].sum(1)
+    )
+    unevenness = _unevenness(
+        _square(lengths, plain)[0], (fourths if whole else plain.diagonal()[2:]) - 1
+    )
+
+    others = terms[1] - lengths
+    others -= np.outer(others @ plain[0], terms[0])
+    others *= (np.vecdot(others @ plain, lengths) / (_square(others, plain) + 1e-12))[:, None]
+    isotropic = _square(lengths - np.outer(k, terms[0]) - others, weighted) / k
+    rest = _square(lengths, weighted) * (1 - 1 / k)
+    # Fitted directions lean towards the rows with large scores, and so shorten those very rows.
+    rest[1:] = np.maximum(rest, c * _square(lengths, plain) * (1 - 1 / k))[1:]
+
+    sizes, traces = (x[..., :count] for x in solution.kernel.tails(basis))
+    statistic = n / 2 * (sizes + np.sum((traces - scored @ others.T) ** 2 - traces**2, axis=0) / k)
+    typical = unevenness * rest / np.maximum(pairs(k) - 1, 1)
+    first, second, third = (
+        c * (isotropic**j + rest * typical ** (j - 1)) / (2 * c) ** j for j in (1, 2, 3)
+    )
+    df = second**3 / (third**2 + TINY)  # three moments, since one weight can dwarf the others
+    pvalue = chi2_tail(df + (statistic - first) * second / (third + TINY), df)
+    return Tails(statistic, df, np.where(statistic > 0, pvalue, 1.0))
+
+
+def interaction(solution: Solution, source: Source, basis: Array) -> tuple[float, float, float]:
+    """Test the products of the columns of `basis` with the other directions.
+
+    The textbook test looks only within `basis`, and so misses x₁ altogether in y = x₁x₂.
+    """
+    assert isinstance(solution.kernel, SpreadKernel)
+    xp, n, spreads = namespace(basis), solution.n, solution.kernel.spreads
+    away = identity(solution.rank, basis) - matmul(basis, basis.mT)
+    statistic = n * float(xp.sum((basis.mT @ spreads @ away) ** 2))
+    spread = matmul(away, matmul(_pass(_cross_moments, solution, source, basis), away)) / n
+    squares = float(squared_norm(spread)) / (solution.scores.df * basis.shape[1])
+    return statistic, *satterthwaite(statistic, float(trace(spread)), squares)
+
+
+def _square(combinations: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """The mean square of each combination of the terms, from the means of their products."""
+    return np.vecdot(combinations @ moments, combinations)
+
+
+def _unevenness(square: float, columns: np.ndarray) -> float:
+    """The mean square of the other weights over their squared mean.
+
+    `square` is the mean of |z|⁴, and `columns` has the variance of each z². Whitened by Cholesky,
+    the coordinates stay close to the columns of X, and so keep their tails.
+    """
+    k = len(columns)
+    if k == 1:
+        return 1.0
+    isotropic, own = (square - k**2) / k, columns.sum()
+    shared, rest = k * isotropic - own, square - k - isotropic
+    squares = columns @ columns + (shared**2 + 2 * (square - k - own) ** 2) / (k * (k - 1))
+    return max((squares - isotropic**2) * (pairs(k) - 1) / (rest**2 + TINY), 1.0)
+
+
+def _pass(summarize: Any, solution: Solution, source: Source, directions: Array) -> Any:
+    shared = [solution.scores.table, solution.mean, solution.whitener, directions]
+    return source.reduce(partial(_whitened, summarize), along=[solution.scores.rows], shared=shared)
+
+
+def _whitened(
+    summarize: Any,
+    block: Array,
+    rows: Array,
+    table: Any,
+    mean: Array,
+    whitener: Array,
+    directions: Array,
+) -> Any:
+    z = whiten(block, mean, whitener)
+    return summarize(z, matmul(z, directions) ** 2, look_up(rows, table))
+
+
+def _fourth_moments(z: Array, along: Array, scores: Array) -> tuple[Array, ...]:
+    """Products of the terms 1, |z|² and `along`: plain, weighted by |g|², and with g. Then z⁴."""
+    z *= z
+    total = matmul(z, filled((z.shape[1], 1), 1.0, z))
+    terms = namespace(z).concat([filled(total.shape, 1.0, z), total, along], axis=1)
+    weighted = weighted_gram(terms, sum_squares(scores, -1))
+    return matmul(terms.mT, terms), weighted, matmul(scores.mT, terms), sum_squares(z, -2)
+
+
+def _cross_moments(z: Array, along: Array, scores: Array) -> Array:
+    return weighted_gram(z, sum_squares(scores, -1) * namespace(z).sum(along, axis=1))
