@@ -43,7 +43,7 @@ def add_gram(block: Array, total: Array | None = None) -> Array:
 
 @kernel
 def mirror(lower: Array) -> Array:
-    """The symmetric matrix with the given lower triangle, which it may overwrite."""
+    """Complete a result of `add_gram`, which it may overwrite, from its lower triangle."""
     xp = namespace(lower)
     return xp.tril(lower) + xp.tril(lower, k=-1).mT
 
@@ -61,7 +61,7 @@ def weighted_gram(a: Array, weights: Array) -> Array:
 
 
 @kernel
-def lower_gram(lower: Array) -> Array:
+def lower_gram(lower: Array, *, overwrite: bool = False) -> Array:
     """`gram` of a lower triangular matrix."""
     return gram(lower)
 
@@ -100,9 +100,16 @@ def cholesky(a: Array, *, overwrite: bool = False) -> Array:
 
 
 @kernel
-def solve_lower(lower: Array, b: Array) -> Array:
-    """`lower⁻¹ b`; not finite where `lower` is singular."""
-    return invert_lower(lower) @ b
+def times_lower(a: Array, lower: Array) -> Array:
+    """`a @ lower′`."""
+    return matmul(a, lower.mT)
+
+
+@kernel
+def solve_lower(lower: Array, b: Array, *, transposed: bool = False) -> Array:
+    """`lower⁻¹ b`, or `lower⁻¹′ b` if `transposed`; not finite where `lower` is singular."""
+    inverse = invert_lower(lower)
+    return (inverse.mT if transposed else inverse) @ b
 
 
 @kernel
@@ -119,6 +126,12 @@ def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
 def inverse_root(a: Array, *, overwrite: bool = False) -> Array:
     """Lower triangular W with W′W = a⁻¹; not finite where `a` is not positive definite."""
     return invert_lower(cholesky(a, overwrite=overwrite), overwrite=True)
+
+
+@kernel
+def solves_fast(a: Array) -> bool:
+    """Whether `solve_lower` with a factor of `a` is much cheaper than inverting the factor."""
+    return False
 
 
 @kernel
@@ -155,6 +168,7 @@ def sum_squares(a: Array, axis: int) -> Array:
     return namespace(a).sum(a * a, axis=axis)
 
 
+@kernel
 def squared_norm(a: Array) -> Array:
     """The squared Frobenius norm."""
     return namespace(a).sum(sum_squares(a, -1), axis=-1)
