@@ -113,7 +113,9 @@ def read_curves(
     >>> curves.times.tolist(), curves.Y.tolist(), curves.left_out
     ([7.0, 14.0], [[2.0, 5.0], [3.0, 6.0]], ['id'])
     """
-    array, table = open_data(source, labels, sheet=sheet, decimal=decimal, text=[subject, group])
+    array, table = open_data(
+        source, labels, sheet=sheet, decimal=decimal, subject=subject, group=group
+    )
     if array is not None and (time, value, measurements, as_list(exclude)) != (
         None,
         None,
@@ -205,11 +207,12 @@ def _in_time_order(table: Table, columns: Sequence[int], least: int) -> tuple[li
 
 def _check_header(table: Table, axes: Axes, Y: np.ndarray) -> None:
     """Refuse a first row of uneven numbers that look like one more subject, and not like times."""
-    times, start = axes.times, table.frame.iloc[:50, :8].to_numpy(str)
-    if times is None or not BARE.fullmatch(axes.columns[0]):
+    times = axes.times
+    if times is None or len(times) < 3 or not BARE.fullmatch(axes.columns[0]):
         return
-    titled = any(not name or (name.isalpha() and name not in start) for name in table.names[:8])
-    if titled or np.allclose(np.diff(times), times[-1] - times[-2 % len(times)]):
+    start = table.frame.iloc[:50, :8].to_numpy(str)
+    words = [name for name in table.names[:8] if name.isalpha() or not name]
+    if (words and not any(word in start for word in words)) or np.allclose(np.diff(times, 2), 0):
         return
     if np.all(np.abs(times - Y.mean(axis=0)) <= 5 * Y.std(axis=0)):
         raise ValueError(

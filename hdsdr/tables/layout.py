@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import IO
 
@@ -16,42 +16,36 @@ from hdsdr.tables.spelling import MISSING, decimal_mark, loosely, tidy
 from hdsdr.tables.table import Table
 
 SEPARATORS = "\t;|,"  # commas last: they also occur in numbers and in sentences
-HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2**18, 5000
-WIDE = 500  # columns, above which pandas' chunks have too few rows to pay
+HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2**18, 2000
+PADDED = re.compile(r"0\d+|\d+[.,]\d*0|\d+[eE]\d+")
+WIDE = 20_000  # columns, above which pandas' chunks have too few rows to pay
 
 
-def from_text(file: IO[bytes], origin: str, decimal: str | None, text: Collection[str]) -> Table:
-    """Learn the layout from the first lines, then let pandas read the rest in one pass.
-
-    The columns named in `text` keep their spelling, as in 007, unless they are plain integers.
-    """
+def from_text(
+    file: IO[bytes], origin: str, decimal: str | None, subject: str | None, group: str | None
+) -> Table:
+    """Learn the layout from the first lines, then let pandas read the rest in one pass."""
     lines = _head(file)
     separator = _separator(lines)
     rows = _split(lines, separator)
     top = _header_row(rows, origin)
-    names, body = rows[top], rows[top + 1 :]
+    names, body = [tidy(name) for name in rows[top]], rows[top + 1 :]
     if body and all(len(row) == len(names) + 1 and row[-1] for row in body if any(row)):
         names = ["", *names]  # R's write.table gives the row names no header
     names += [""] * (max(map(len, rows[top:])) - len(names))
     decimal = decimal or _decimal(body, top + 2, separator)
-    wanted = {loosely(name) for name in text}
-    spelled = [
-        column
-        for column, name in enumerate(names if wanted else [])
-        if loosely(name) in wanted
-        and not all(re.fullmatch(r"0|[1-9]\d*|", "".join(row[column : column + 1])) for row in body)
-    ]
     file.seek(0)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(
-            file,
+            # Given a path, recent versions of pandas parse on all cores.
+            file.name if isinstance(file, io.BufferedReader) else file,
             sep=r"\s+" if separator == " " else separator,
             decimal=decimal,
             encoding="utf-8-sig",
             header=None,
             names=range(len(names)),
             skiprows=top + 1,
-            dtype=dict.fromkeys(spelled, object) or None,
+            dtype=_label_types(names, body, subject, group) or None,
             na_values=MISSING,
             keep_default_na=False,
             skipinitialspace=True,
@@ -80,7 +74,7 @@ def trimmed(
     used = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
     if len(used) < len(names):
         frame, names = frame.iloc[:, used], [names[i] for i in used]
-    if len(names) > 1:
+    if names:
         # Only rows that lack their last cell need a look, which spares a pass over the table.
         rows = np.flatnonzero(frame.iloc[:, -1].isna())
         filled = frame.iloc[rows].notna().to_numpy() if rows.size else np.empty((0, 1), bool)
@@ -94,13 +88,27 @@ def trimmed(
     return Table(frame, names, origin, decimal)
 
 
+def _label_types(
+    names: Sequence[str], body: Sequence[Sequence[str]], subject: str | None, group: str | None
+) -> dict[int, str]:
+    """Keep the spelling of labels that would lose digits as numbers, such as 007 and 1.10."""
+    types = {}
+    wanted = {loosely(str(name)): name is group for name in (subject, group) if name is not None}
+    for column, name in enumerate(map(loosely, names if wanted else [])):
+        if wanted.get(name):
+            types[column] = "category"  # also the quickest way to read a few repeated labels
+        elif name in wanted and any(PADDED.fullmatch("".join(row[column:][:1])) for row in body):
+            types[column] = "object"
+    return types
+
+
 def _head(file: IO[bytes]) -> list[str]:
     """Enough lines to get past a title, but only a few of a very wide table."""
     text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
     lines: list[str] = []
     for line in islice(text, HEAD_LINES):
         lines.append(line)
-        if len(lines) > 12 and sum(map(len, lines[-6:])) > HEAD_CHARACTERS:
+        if len(lines) % 12 == 0 and sum(map(len, lines)) > HEAD_CHARACTERS:
             break
     text.detach()
     return lines
@@ -109,7 +117,7 @@ def _head(file: IO[bytes]) -> list[str]:
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
     lines = [line.strip() for line in lines] if separator == " " else lines
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[tidy(cell) for cell in row] for row in rows]
+    return [list(map(str.strip, row)) for row in rows]
 
 
 def _separator(lines: Sequence[str]) -> str:
@@ -124,7 +132,10 @@ def _separator(lines: Sequence[str]) -> str:
         return lines + min(counts[usual - 1], 1) * (separator != ",")  # R's shorter header
 
     best = max(SEPARATORS, key=agreement)
-    return best if agreement(best) else " "
+    if agreement(best):
+        return best
+    words = sorted(len(line.split()) for line in filled) or [0]
+    return " " if words[len(words) // 2] > 2 or words[0] > 1 else ","  # or it is one column
 
 
 def _header_row(rows: Sequence[Sequence[str]], origin: str) -> int:
@@ -143,6 +154,8 @@ def _header_row(rows: Sequence[Sequence[str]], origin: str) -> int:
 
 
 def _decimal(rows: Sequence[Sequence[str]], first_row: int, separator: str | None) -> str:
-    step = max(1, sum(map(len, rows)) // HEAD_CELLS) | 1
-    cells = ((number, cell) for number, row in enumerate(rows, first_row) for cell in row)
-    return decimal_mark(islice(cells, None, None, step), separator)
+    step = max(1, sum(map(len, rows)) // HEAD_CELLS)
+    cells = (
+        (i, tidy(cell)) for i, row in enumerate(rows, first_row) for cell in row[i % step :: step]
+    )
+    return decimal_mark(cells, separator)

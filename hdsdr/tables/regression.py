@@ -90,7 +90,7 @@ def read_regression(
     """
     if not (response := as_list(response)):
         raise ValueError("name the column that holds the response")
-    array, table = open_data(source, labels, sheet=sheet, decimal=decimal, text=[subject])
+    array, table = open_data(source, labels, sheet=sheet, decimal=decimal, subject=subject)
     if array is not None and (predictors is not None or as_list(exclude)):
         raise ValueError("an array has no named columns for predictors or exclude")
 
@@ -108,7 +108,8 @@ def read_regression(
             )
         parts.append((columns, X := table.numbers(columns)))
     if who is None and (who := find_subjects(table, taken.union(columns))) is not None:
-        who = who if table.cells(who).is_unique else None  # here a subject may have replicates
+        unique = len(table.labels(who)[1]) == len(table.frame)
+        who = who if unique else None  # here a subject may have replicates
     subjects = subject_names(table, who)
     drop = drop_incomplete if array is None else None
     kept = complete_rows(table, None if who is None else subjects, parts, drop)

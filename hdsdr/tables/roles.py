@@ -21,6 +21,7 @@ COVARIATE = re.compile(
     r"|plate|site|cent(er|re)|cohort|cage|litter|family|fold|year|month|week|day|date|time|visit"
     r"|response|target|outcome"
 )
+SPOILT = re.compile(r"#.+|-?inf(inity)?|nan|n/?a", re.IGNORECASE)  # a header that was a formula
 RUN_SHARE = {"measurements": 0.5, "predictors": 0.8}  # s1 to s6 beside bmi are all predictors
 
 
@@ -48,10 +49,9 @@ def find_subjects(table: Table, used: Collection[int]) -> int | None:
     named = [column for column in free if SUBJECT.fullmatch(words(table.names[column]))]
     others = [c for c in free[:8] if table.kinds[c] == "O" or is_identifier(table, c)]
     for column in named or sorted(others, key=lambda column: not table.names[column]):
-        cells = table.cells(column)
-        if cells.is_unique and not cells.hasnans:
+        if len(table.labels(column)[1]) == len(table.frame):
             return column
-    if not named and others[:1] == [0] and table.cells(0).nunique() > 0.8 * len(table.frame):
+    if not named and others[:1] == [0] and len(table.labels(0)[1]) > 0.8 * len(table.frame):
         return 0
     return named[0] if named else None
 
@@ -113,9 +113,10 @@ def _check_strays(
         return UNITS.sub("", found.words).strip(" .") if found else None
 
     for column in others:
-        if run[0] < column < run[-1] or stem(stamp(table.names[column])) == stem(first):
+        name = table.names[column]
+        if run[0] < column < run[-1] or stem(stamp(name)) == stem(first) or SPOILT.fullmatch(name):
             raise ValueError(
-                f"column {table.names[column]!r} may belong with {table.names[run[0]]!r} and the "
+                f"column {name!r} may belong with {table.names[run[0]]!r} and the "
                 f"like, but is not named like them; rename it, exclude it, or name the columns "
                 f"with the {option} option"
             )

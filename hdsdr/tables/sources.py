@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -72,9 +72,9 @@ def _open_table(
     *,
     sheet: str | int | None = None,
     decimal: str | None = None,
-    text: Collection[Any] = (),
+    subject: str | None = None,
+    group: str | None = None,
 ) -> Table:
-    """Read a table, keeping the spelling of the columns named in `text`."""
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
     is_path = isinstance(source, str | os.PathLike)
@@ -95,7 +95,7 @@ def _open_table(
             frame = pd.read_parquet(path)
         return _from_frame(frame, origin, decimal)
     with _reading(origin, (UnicodeError, pd.errors.ParserError)), _open(source, path) as file:
-        return from_text(file, origin, decimal, [str(name) for name in text if name is not None])
+        return from_text(file, origin, decimal, subject, group)
 
 
 def _open(source: Any, path: Path) -> IO[bytes]:
@@ -139,7 +139,7 @@ def _from_excel(path: Path, origin: str, sheet: str | int | None, decimal: str |
         if not wanted:
             raise ValueError(f"{origin} has no sheet {sheet!r}. Its sheets are {listed(titles)}")
         for title in wanted:
-            cells = book.parse(title, header=None, dtype=object, na_filter=False)
+            cells = pd.read_excel(book, title, header=None, dtype=object, na_filter=False)
             if min(cells.shape) > 1:  # not a blank sheet or a cover note
                 break
     return from_sheet(cells, f"{origin}, sheet {title!r}" if titles[1:] else origin, decimal)
@@ -155,7 +155,7 @@ def _reading(
     origin: str, damage: tuple[type[Exception], ...] = (ValueError, KeyError, zipfile.BadZipFile)
 ) -> Iterator[None]:
     """Put the file's name and the fix into a reader's error. `damage` is what a bad file raises."""
-    failures = (OSError, EOFError, csv.Error, *damage)
+    failures: tuple[type[Exception], ...] = (OSError, EOFError, csv.Error, *damage)
     try:
         yield
     except UnicodeError:

@@ -20,8 +20,8 @@ def tidy(cell: object) -> str:
 
 
 def loosely(name: str) -> str:
-    """What two spellings of one column name have in common."""
-    return tidy(name).casefold().replace(" ", "_")
+    """What two spellings of one name have in common."""
+    return unicodedata.normalize("NFKC", tidy(name)).casefold().replace(" ", "_")
 
 
 def listed(names: Sequence[object], most: int = SHOWN) -> str:

@@ -20,33 +20,35 @@ SUMMARY_ROW = re.compile(r"(grand )?total|sum|mean|average|median|s\.?d\.?|std",
 
 def subject_names(table: Table, column: int | None, group: int | None = None) -> np.ndarray:
     """One name for each row of a wide table: its row number if no column names it."""
-    last = table.frame.iat[-1, 0] if table.names else ""
+    last = table.cells(0).iloc[-1] if table.names else ""
     if SUMMARY_ROW.fullmatch(tidy(last)) and (table.cells(0) == last).sum() == 1:
         raise ValueError(f"{table.row(-1)} is a summary ({last!r}), not a subject; remove it")
     if column is None:
         return table.frame.index.to_numpy()
-    cells = table.cells(column)
-    if table.kinds[column] in "iu" and cells.is_unique and not cells.hasnans:
-        return cells.to_numpy(copy=True)
-    names = required(table, column, table.labels(column))
-    if len(names.categories) < len(names):
-        second = int(np.argmax(pd.Series(names.codes).duplicated()))
-        first = int(np.argmax(names.codes == names.codes[second]))
-        groups = [] if group is None else table.labels(group)[[first, second]].dropna().unique()
+    codes, names = subject_codes(table, column)
+    if len(names) < len(codes):
+        second = int(np.argmax(pd.Index(codes).duplicated()))
+        first = int(np.argmax(codes == codes[second]))
+        groups = [] if group is None else table.classes(group)[[first, second]].dropna().unique()
         where = f", in groups {groups[0]} and {groups[1]}" if len(groups) > 1 else ""
         raise ValueError(
-            f"subject {names[first]} is on both {table.row(first)} and {table.row(second)}{where}. "
-            "A table with one row per visit needs the subject, time and value options; if "
-            f"{table.title(column)!r} does not name the subjects, exclude it"
+            f"subject {names[codes[first]]} is on both {table.row(first)} and "
+            f"{table.row(second)}{where}. A table with one row per visit needs the subject, time "
+            f"and value options; if {table.title(column)!r} does not name the subjects, exclude it"
         )
-    return np.asarray(names)
+    return names.to_numpy()[codes]
 
 
-def required(table: Table, column: int, values: Any) -> Any:
-    """The values of a column that says whose row it is, and so cannot be missing."""
-    if (missing := pd.isna(values)).any():
+def subject_codes(table: Table, column: int) -> tuple[np.ndarray, pd.Index]:
+    codes, names = table.labels(column)
+    check_filled(table, column, codes < 0)
+    return codes, names
+
+
+def check_filled(table: Table, column: int, missing: np.ndarray) -> None:
+    """A row without its subject or its time belongs to nobody who could be dropped."""
+    if missing.any():
         raise ValueError(f"{table.row(int(np.argmax(missing)))} has no {table.title(column)!r}")
-    return values
 
 
 def complete(gaps: np.ndarray, explain: Callable[[int], str], drop: bool | None) -> Kept:

@@ -5,8 +5,8 @@ import fnmatch
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
@@ -19,6 +19,7 @@ from hdsdr.tables.spelling import MISSING, listed, loosely, tidy, to_number
 Names: TypeAlias = str | Iterable[Any] | None
 
 SAMPLE = 1000  # cells that decide whether a column of text is meant as numbers
+UNTIDY = "[^ -~]|^ | $|  "
 GENOTYPE = re.compile(r"(([a-z])\2)+")  # AA, Aa and aa differ on purpose
 
 
@@ -31,6 +32,7 @@ class Table:
     """Empty for a column with no header."""
     origin: str
     decimal: str = "."
+    _labels: dict[int, tuple[np.ndarray, pd.Index]] = field(default_factory=dict, init=False)
 
     def title(self, column: int) -> str:
         return self.names[column] or f"unnamed column {column + 1}"
@@ -117,9 +119,12 @@ class Table:
         found = [self._number(cell) for cell in cells if not isinstance(cell, bool)]
         return sum(x is not None and not math.isnan(x) for x in found) > found.count(None)
 
-    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+    def numbers(self, columns: list[int]) -> np.ndarray:
         """An (n, len(columns)) float array with NaN for missing values. Text is an error."""
-        block = self.frame.iloc[:, list(columns)]
+        span = range(columns[0], columns[-1] + 1)
+        block = self.frame.iloc[
+            :, slice(span.start, span.stop) if list(span) == columns else columns
+        ]
         plain = [i for i, column in enumerate(columns) if self.kinds[column] in "fiub"]
         if len(plain) == len(columns):
             narrow = self.kinds[columns[0]] == "f" and all(d == np.float32 for d in block.dtypes)
@@ -149,37 +154,47 @@ class Table:
     def _number(self, cell: object) -> float | None:
         return float(cell) if isinstance(cell, Real) else to_number(tidy(cell), self.decimal)
 
-    def labels(self, column: int) -> pd.Categorical:
-        """Sorted labels, as numbers if nothing is lost by that, and otherwise as tidy text."""
-        codes, distinct = pd.factorize(self.cells(column))
-        if self.kinds[column] in "fiub":
-            values = _whole(distinct.to_numpy())
-        else:
-            values = self._retyped([tidy(cell) for cell in distinct.tolist()])
-            if self.names[column] and (repeated := values == self.names[column]).any():
-                row = self.row(int(np.argmax(repeated[codes] & (codes >= 0))))
-                raise ValueError(f"{row} repeats the header of the table; remove it")
-        return pd.Categorical(values).take(codes, allow_fill=True)
+    def labels(self, column: int) -> tuple[np.ndarray, pd.Index]:
+        """Each row's position among the distinct labels (−1 if missing), and those labels.
 
-    def _retyped(self, texts: list[str]) -> np.ndarray:
-        labels = np.array([None if text in MISSING else text for text in texts], dtype=object)
+        They are numbers if nothing is lost by that, and otherwise tidy text.
+        """
+        if column not in self._labels:
+            self._labels[column] = self._find_labels(column)
+        return self._labels[column]
+
+    def _find_labels(self, column: int) -> tuple[np.ndarray, pd.Index]:
+        codes, distinct = _factorized(self.cells(column))
+        if self.kinds[column] in "fiub":
+            return codes, pd.Index(_whole(distinct.to_numpy()))
+        # A million identifiers seldom need tidying, and pandas can tell without a Python loop.
+        plain = distinct.inferred_type == "string" and not distinct.str.contains(UNTIDY).any()
+        if not plain or distinct.isin(MISSING).any():
+            texts = pd.Index([tidy(cell) for cell in distinct.tolist()], dtype=object)
+            merged, distinct = pd.factorize(texts.where(~texts.isin(MISSING)))
+            codes = np.append(merged, -1)[codes]
+        if self.names[column] and (repeated := np.flatnonzero(distinct == self.names[column])).size:
+            row = self.row(int(np.argmax(codes == repeated[0])))
+            raise ValueError(f"{row} repeats the header of the table; remove it")
+        return codes, self._retyped(distinct)
+
+    def _retyped(self, texts: pd.Index) -> pd.Index:
         numbers = []
-        for text in labels:
-            number = math.nan if text is None else to_number(text, self.decimal)
-            if text and (number is None or not abs(number) < 1e15 or re.match(r"0\d", text)):
-                return labels
+        for text in texts:
+            number = to_number(text, self.decimal)
+            if number is None or not abs(number) < 1e15 or re.match(r"0\d", text):
+                return texts
             numbers.append(number)
-        values = np.array(numbers, dtype=float)
-        same = len(pd.unique(values)) == len(set(labels))  # subjects 1.1 and 1.10 are two
-        return _whole(values) if same else labels
+        values = pd.Index(_whole(np.array(numbers)))
+        return values if values.is_unique else texts  # subjects 1.1 and 1.10 are two
 
     def classes(self, column: int) -> pd.Categorical:
         """`labels` for groups, where `Male` beside `male` is a slip that would split a group."""
-        labels = self.labels(column)
-        folded = [str(label).casefold() for label in labels.categories]
+        labels = pd.Categorical.from_codes(*self.labels(column), validate=False)
+        folded = [loosely(str(label)).rstrip(".") for label in labels.categories]
         for key, count in Counter(folded).items():
             if count > 1 and not GENOTYPE.fullmatch(key):
-                twins = [repr(x) for x in labels.categories if str(x).casefold() == key]
+                twins = [repr(labels.categories[i]) for i, own in enumerate(folded) if own == key]
                 raise ValueError(
                     f"column {self.title(column)!r} has the labels {' and '.join(twins)}; spell "
                     "them alike if they are one group, or more differently if they are not"
@@ -195,6 +210,16 @@ def as_list(names: Names) -> list[Any]:
     if names is None:
         return []
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+
+
+def _factorized(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """`pd.factorize`, hashing only the first of each run if text repeats from row to row."""
+    if not isinstance(cells.dtype, pd.StringDtype) or cells.iloc[:2].nunique() > 1:
+        codes, distinct = pd.factorize(cells)
+        return codes, pd.Index(distinct.tolist()) if cells.dtype == "category" else distinct
+    starts = np.flatnonzero(cells.ne(cells.shift()).to_numpy(bool, na_value=True))
+    codes, distinct = pd.factorize(cells.iloc[starts])
+    return np.repeat(codes, np.diff(starts, append=len(cells))), distinct
 
 
 def _whole(values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ NUMBER = r"(?:\d+(?:[.,]\d+)?|(?<![^\s_])\.\d+)"
 BARE = re.compile(rf"[-+]?{NUMBER}(?:[eE][-+]?\d+)?")
 # The last number. A dash after a letter joins two words, as in day-7; after a gap it is a sign.
 NUMBERED = re.compile(rf"(.*?)((?:(?<![^\s_(=])-)?{NUMBER})(\D*)")
+GLUED = re.compile(r"(.*[A-Za-z]{2}[1-9]\d*)\.\d+")  # R names CD4 at month 12 cd4.12
 CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?")
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = re.compile(
@@ -55,6 +56,12 @@ def one_curve(names: Sequence[str]) -> list[Stamp]:
     """The stamps of the names if all belong to one curve, and otherwise none."""
     stamps = [found for found in map(stamp, names) if found]
     alike = len(stamps) == len(names) and len({found[:2] for found in stamps}) == 1
+    stems = {match and match[1] for match in map(GLUED.fullmatch, names)} if alike else {None}
+    if len(stems) == 1 < len(names) and None not in stems and not UNITS.search(stamps[0].words):
+        raise ValueError(
+            f"the time in {names[-1]!r} could be {stamps[-1].time} or only what follows the dot; "
+            "put an underscore before the time, as in cd4_12 or ph_7.2"
+        )
     return stamps if alike else []
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hdsdr.tables.spelling import tidy
-from hdsdr.tables.subjects import Kept, complete, required
+from hdsdr.tables.subjects import Kept, check_filled, complete, subject_codes
 from hdsdr.tables.table import Table
-from hdsdr.tables.times import axis_names, days, one_curve, stamp, time_values
+from hdsdr.tables.times import BARE, axis_names, days, one_curve, stamp, time_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +26,16 @@ class Visits:
 
     @classmethod
     def of(cls, table: Table, subject: int, time: int) -> "Visits":
-        names = required(table, subject, table.labels(subject))
-        who = names.codes.astype(np.int64)
-        visits = cls(table, np.asarray(names.categories), who, *_times(table, time))
+        codes, names = subject_codes(table, subject)
+        order = names.argsort()  # sorted, so that the order of the rows does not matter
+        codes, names = np.argsort(order)[codes], names[order]
+        visits = cls(table, names.to_numpy(), codes, *_times(table, time))
         visits._check_single()
         return visits
+
+    def _visit(self, time: int) -> str:
+        label = self.time_labels[time]
+        return f"{self.time_name} {label}" if BARE.fullmatch(label) else label
 
     def _check_single(self) -> None:
         cells = self.who * len(self.time_labels) + self.when
@@ -39,19 +44,21 @@ class Visits:
             second = int(np.argmax(pd.Index(cells).duplicated()))
             first = int(np.argmax(cells == cells[second]))
             raise ValueError(
-                f"subject {self.subjects[self.who[first]]} has two rows at {self.time_name} "
-                f"{self.time_labels[self.when[first]]}: {self.table.row(first)} and "
+                f"subject {self.subjects[self.who[first]]} has two rows at "
+                f"{self._visit(self.when[first])}: {self.table.row(first)} and "
                 f"{self.table.row(second)}"
             )
 
     def per_subject(self, column: int, values: Any) -> Any:
         """The one value that each subject has in a column, on some or all of its rows."""
         codes = values.codes if isinstance(values, pd.Categorical) else pd.factorize(values)[0]
-        rows, source = np.flatnonzero(codes >= 0), np.full(len(self.subjects), -1)
-        source[self.who[rows]] = rows
-        other = source[self.who[rows]]
-        if (differs := codes[rows] != codes[other]).any():
-            first, second = rows[np.argmax(differs)], other[np.argmax(differs)]
+        rows = np.flatnonzero(codes >= 0)
+        filled = slice(None) if len(rows) == len(codes) else rows
+        source = np.full(len(self.subjects), -1)
+        source[self.who[filled]] = rows
+        if (differs := (codes != codes[source][self.who]) & (codes >= 0)).any():
+            first = int(np.argmax(differs))
+            second = source[self.who[first]]
             raise ValueError(
                 f"subject {self.subjects[self.who[first]]} has two values of "
                 f"{self.table.title(column)!r}: {values[first]} on {self.table.row(first)} and "
@@ -76,11 +83,8 @@ class Visits:
     def _missed_visit(self, subject: int, values: np.ndarray) -> str:
         made = self.when[(self.who == subject) & ~np.isnan(values)]
         time = np.setdiff1d(np.arange(len(self.time_labels)), made)[0]
-        visit, rows = (
-            f"{self.time_name} {self.time_labels[time]}",
-            np.flatnonzero(self.when == time),
-        )
-        problem = f"subject {self.subjects[subject]} has no value at {visit}"
+        rows = np.flatnonzero(self.when == time)
+        problem = f"subject {self.subjects[subject]} has no value at {self._visit(time)}"
         if 2 * len(rows) < len(self.subjects):
             problem += f", a time that few subjects have (see {self.table.row(rows[0])})"
         return problem
@@ -99,14 +103,18 @@ class Visits:
 def _times(table: Table, column: int) -> tuple[str, np.ndarray | None, list[str], np.ndarray]:
     """The axis label, the distinct times and their spellings, and the position of each row's."""
     cells, name = table.cells(column), table.title(column)
-    codes, distinct = pd.factorize(required(table, column, cells))
+    codes, distinct = pd.factorize(cells)
+    check_filled(table, column, codes < 0)
     labels = [tidy(cell).removesuffix(" 00:00:00") for cell in distinct]
     times: np.ndarray | None
     if table.kinds[column] in "mM":
         times, name = days(distinct), "days since the first date"
-    elif table.kinds[column] in "fiu" or table.holds_numbers(column):
+    elif table.kinds[column] in "iu":
+        times = distinct.to_numpy(float)
+    elif table.holds_numbers(column):
         times = np.empty(len(labels))
-        times[codes] = required(table, column, table.numbers([column])[:, 0])
+        times[codes] = numbers = table.numbers([column])[:, 0]
+        check_filled(table, column, np.isnan(numbers))
     elif stamps := one_curve(labels):
         times = time_values(stamps)
         name = name if stamps[0].kind == "number" else axis_names(stamps[0])[0]
