@@ -10,7 +10,7 @@ def log_density(S: Array, df: float, scale: Array, precision: float) -> Array:
     """At symmetric S, whose entries are rounded to `precision`; −∞ outside the support.
 
     One formula serves both cases, with the product of the m = min(df, p) positive eigenvalues
-    in place of det S (Uhlig 1994, Annals of Statistics 22, 395-405).
+    in place of det S.
     """
     xp, p = namespace(S), S.shape[-1]
     m = p if df > p - 1 else int(df)
