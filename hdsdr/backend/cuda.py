@@ -49,12 +49,16 @@ def cholesky(a: Array, *, overwrite: bool = False) -> Array:
     return cupy.where(sound.all(axis=-1)[..., None, None], factor, math.nan)
 
 
-def solve_lower(lower: Array, b: Array) -> Array:
+def solve_lower(lower: Array, b: Array, *, transposed: bool = False) -> Array:
     if not b.size:
         return NotImplemented
     lead = cupy.broadcast_shapes(lower.shape[:-2], b.shape[:-2])
     lower, b = (cupy.broadcast_to(x, lead + x.shape[-2:]) for x in (lower, b))
-    return solve_triangular(lower, b, lower=True)
+    return solve_triangular(lower, b, trans="T" if transposed else "N", lower=True)
+
+
+def solves_fast(a: Array) -> bool:
+    return a.ndim == 2
 
 
 def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:

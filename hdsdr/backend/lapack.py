@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable, Iterable
 from functools import wraps
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, eigh_tridiagonal, lapack
@@ -17,6 +16,8 @@ from hdsdr.backend.arrays import Array
 
 SMALL_PRODUCT = 2**15  # multiplications; NumPy's BLAS does these on one thread, with less overhead
 SMALL_SIDE = 48  # up to here, vectorising across a batch beats one LAPACK call per matrix
+FEW_COLUMNS = 5
+PANEL = 2**19  # values that stay in the cache, and that BLAS still shares among threads
 TILE = 64
 
 
@@ -26,16 +27,18 @@ def _fortran(a: Array) -> tuple[Array, bool]:
 
 
 def _each_matrix(function: Callable[..., Array]) -> Callable[..., Array]:
-    """Extend a kernel on one matrix to batches of large ones, declining those of small ones."""
+    """Extend a kernel that can work in place to batches of large matrices, declining small ones."""
 
     @wraps(function)
-    def batched(a: Array, **options: Any) -> Array:
+    def batched(a: Array, *, overwrite: bool = False) -> Array:
         if a.ndim == 2 and a.size:
-            return function(a, **options)
+            return function(a, overwrite=overwrite)
         if a.shape[-1] <= SMALL_SIDE or not a.size:
             return NotImplemented
-        results = np.stack([function(one) for one in a.reshape(-1, *a.shape[-2:])])
-        return results.reshape(*a.shape[:-2], *results.shape[1:])
+        out = np.array(a.mT, order="C", copy=None if overwrite else True)
+        for transposed in out.reshape(-1, *a.shape[-2:]):
+            function(transposed.T, overwrite=True)
+        return out.mT
 
     return batched
 
@@ -45,8 +48,21 @@ def matmul(a: Array, b: Array) -> Array:
         return a @ b
     if a.shape[0] < b.shape[1]:  # OpenBLAS is up to three times faster on tall results
         return matmul(b.T, a.T).T
+    if b.shape[1] <= FEW_COLUMNS and a.flags.forc:  # gemm would spend its time repacking `a`
+        return _by_columns(*_fortran(a), np.ascontiguousarray(b.T)).T
     (a, trans_a), (b, trans_b) = _fortran(a), _fortran(b)
     return blas.dgemm(1.0, a, b, trans_a=trans_a, trans_b=trans_b)
+
+
+def _by_columns(a: Array, transposed: bool, vectors: Array) -> Array:
+    """`a`, or its transpose, times each vector: in panels, so that memory is read only once."""
+    width = max(PANEL // len(a), 1)
+    if width >= a.shape[1]:
+        return np.array([blas.dgemv(1.0, a, vector, trans=transposed) for vector in vectors])
+    cuts = [slice(start, start + width) for start in range(0, a.shape[1], width)]
+    if transposed:
+        return np.hstack([_by_columns(a[:, cut], True, vectors) for cut in cuts])
+    return sum(_by_columns(a[:, cut], False, vectors[:, cut]) for cut in cuts)
 
 
 def symmetric_times(a: Array, b: Array) -> Array:
@@ -68,8 +84,14 @@ def both_ways(a: Array, x: Array) -> Array:
 
 
 def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
-    if a.ndim > 2 or a.size * left.shape[-1] < SMALL_PRODUCT:
+    if a.size * left.shape[-1] < SMALL_PRODUCT:
         return a - left @ right
+    if a.ndim > 2:
+        if a.strides[-2] < a.strides[-1]:
+            return subtract_product(a.mT, right.mT, left.mT, overwrite=overwrite).mT
+        product = left @ right
+        out = a if overwrite else product if product.shape == a.shape else None
+        return np.subtract(a, product, out=out)
     if a.strides[0] > a.strides[1]:
         return subtract_product(a.T, right.T, left.T, overwrite=overwrite).T
     out = np.array(a, dtype=np.float64, order="F", copy=None if overwrite else True)
@@ -78,6 +100,8 @@ def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = F
 
 
 def add_gram(block: Array, total: Array | None = None) -> Array:
+    if block.ndim > 2 and total is None:
+        return (block.mT @ block).mT  # in the order that LAPACK wants
     if block.ndim > 2 or not block.size or (total is not None and total.ndim > 2):
         return NotImplemented
     block, transposed = _fortran(block)
@@ -118,8 +142,8 @@ def mirror(lower: Array) -> Array:
 
 
 @_each_matrix
-def lower_gram(lower: Array) -> Array:
-    return mirror(lapack.dlauum(lower, lower=True)[0])
+def lower_gram(lower: Array, *, overwrite: bool = False) -> Array:
+    return mirror(lapack.dlauum(lower, lower=True, overwrite_c=overwrite)[0])
 
 
 def upper_gram(upper: Array) -> Array:
@@ -173,10 +197,18 @@ def _trtri(lower: Array, *, overwrite: bool = False) -> Array:
     return inverse
 
 
-def solve_lower(lower: Array, b: Array) -> Array:
+def times_lower(a: Array, lower: Array) -> Array:
+    if a.ndim > 2 or lower.ndim > 2 or len(lower) <= TILE:
+        return NotImplemented
+    a, transposed = _fortran(a)
+    product = blas.dtrmm(1.0, lower, a, not transposed, lower=True, trans_a=not transposed)
+    return product.T if transposed else product
+
+
+def solve_lower(lower: Array, b: Array, *, transposed: bool = False) -> Array:
     if lower.ndim > 2 or b.ndim > 2 or not b.size:
         return NotImplemented
-    return blas.dtrsm(1.0, lower, b, lower=True)
+    return blas.dtrsm(1.0, lower, b, lower=True, trans_a=transposed)
 
 
 def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
@@ -264,6 +296,17 @@ def outer_eigh(a: Array, lowest: int, highest: int) -> tuple[Array, Array]:
     work = TILE * (len(values) + TILE + 1)
     vectors[1:] = lapack.dormqr("L", "N", packed[1:, :-1], reflectors, vectors[1:], work)[0]
     return values * scale, vectors
+
+
+def solves_fast(a: Array) -> bool:
+    return a.ndim == 2 and len(a) > TILE
+
+
+def squared_norm(a: Array) -> Array:
+    if a.ndim > 2 or not a.flags.forc or not a.size:
+        return np.einsum("...ij,...ij->...", a, a)
+    flat = a.ravel("K")
+    return np.float64(blas.ddot(flat, flat)) if flat.size < 2**31 else NotImplemented
 
 
 def sum_squares(a: Array, axis: int) -> Array:

@@ -16,11 +16,12 @@ from hdsdr.backend.kernels import (
     qr_triangle,
     subtract_product,
     sum_squares,
+    times_lower,
 )
 from hdsdr.blocks.source import Source
 from hdsdr.blocks.trees import tree_add
 
-SQUARE_ARRAYS = 3  # the short-side matrices that an estimator holds at once
+SPARE_SQUARES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Matrix:
         return self.reduce(_contract, [x])
 
     def expand_with_norms(self, x: Array, whitener: Array | None = None) -> tuple[Array, Array]:
-        """T x, and the squared norms of the rows of T, or of T whitener′ if one is given."""
+        """T x, and the squared norms of the rows of T, or of T W′ for a lower triangle W."""
         long, short = self._factors()
         product, norms = self.source.map(_expand_with_norms, [long], [short, x, whitener])
         return product, norms[..., 0]
@@ -81,9 +82,7 @@ class Matrix:
     def grams(self, groups: np.ndarray | None, x: Array | None = None) -> tuple[list[Array], Array]:
         """`gram` with one T′T for each group of rows of T, numbered from 0."""
         count = 1 if groups is None else int(groups.max()) + 1
-        size = self.source.short
-        needed = (count + SQUARE_ARRAYS - 1) * 8 * size**2
-        check_fits(needed, f"a short side of {size:,}", self.source.like)
+        check_short_side(self.source, count)
         long, short = self._factors()
         codes = long[..., :0] if groups is None else groups[:, None]
         along = [long, codes, long[..., :0] if x is None else x]
@@ -123,6 +122,12 @@ class Matrix:
         return self.source.array.mT if self.source.wide else self.source.array
 
 
+def check_short_side(source: Source, grams: int = 1) -> None:
+    """Refuse a problem whose Gram matrices cannot fit in memory, with room to factor them."""
+    needed = (grams + SPARE_SQUARES) * 8 * source.short**2
+    check_fits(needed, f"a short side of {source.short:,}", source.like)
+
+
 def stack_triangles(first: Array, second: Array) -> Array:
     """The QR triangle of two matrices, one above the other."""
     return qr_triangle(side_by_side(first.mT, second.mT).mT)
@@ -149,7 +154,7 @@ def _expand_with_norms(
     block: Array, long: Array, short: Array, x: Array, whitener: Array | None
 ) -> tuple[Array, Array]:
     block = _block(block, long, short)
-    whitened = block if whitener is None else matmul(block, whitener.mT)
+    whitened = block if whitener is None else times_lower(block, whitener)
     return matmul(block, x), sum_squares(whitened, -1)[..., None]
 
 

@@ -20,10 +20,12 @@ from hdsdr.backend.arrays import (
 )
 from hdsdr.backend.checks import nonfinite_error
 from hdsdr.blocks.progress import with_progress
+from hdsdr.blocks.tasks import run_here
 from hdsdr.blocks.trees import tree_add, tree_concat, tree_map
 
 CPU_BLOCK_BYTES = 2**23  # stays in the last-level cache between the steps of a pass
 GPU_BLOCK_BYTES = 2**30
+SLABS_PER_BLOCK = 2  # a slab has several temporaries of its own size
 LEAST_ROWS = 384  # symmetric products on fewer rows run below the speed of BLAS
 
 
@@ -107,11 +109,11 @@ class Source:
         return self.fold(partial(_absorb, summarize, merge), merge, along, shared)
 
     def map_problems(self, function: Callable[..., Any]) -> Any:
-        """Call `function(source)` on slabs of a batch, each about one block in size.
+        """Call `function(source)` on slabs of a batch, each a part of one block in size.
 
         Every array that it returns has the batch axes of its source first.
         """
-        size = self._bytes() // (8 * math.prod(self.shape[1:]))
+        size = self._bytes() // (SLABS_PER_BLOCK * 8 * math.prod(self.shape[1:]))
 
         def run(rows: slice) -> Any:
             slab = move(self.array[rows, ...], self.like)
@@ -124,8 +126,8 @@ class Source:
                 return tree_map(lambda x: x[None, ...], result)
 
         slabs = _cuts(self.shape[0], max(size, 1))
-        parts = with_progress(map(run, slabs), len(slabs), "problems", self.progress)
-        return tree_concat(list(parts), axis=0)
+        threads = size > 1 and isinstance(self.like, np.ndarray)
+        return tree_concat(run_here(run, slabs, "problems", self.progress, threads=threads), axis=0)
 
     def holding(self, array: Array) -> "Source":
         """A source with the same settings for an array in memory."""

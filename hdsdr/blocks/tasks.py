@@ -3,18 +3,39 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from threading import Lock
 from typing import Any
 
+from hdsdr.backend.threads import in_parallel
 from hdsdr.blocks.progress import with_progress
 
 
-def run_tasks(
-    function: Callable[[Any], Any], items: Sequence[Any], label: str, show: bool
+def run_here(
+    function: Callable[[Any], Any], items: Sequence[Any], label: str, show: bool, *, threads: bool
 ) -> list[Any]:
-    """`function` of each item, in order."""
+    """`function` of each item, in order; with `threads`, one item for each core at a time."""
+    if not threads:
+        return [function(item) for item in with_progress(items, len(items), label, show)]
+    results, lock = [None] * len(items), Lock()
+    ticks = iter(with_progress(items, len(items), label, show))
+
+    def run(index: int) -> None:
+        with lock:
+            next(ticks)
+        results[index] = function(items[index])
+
+    in_parallel(run, len(items))
+    next(ticks, None)  # closes the bar
+    return results
+
+
+def run_tasks(
+    function: Callable[[Any], Any], items: Sequence[Any], label: str, show: bool, *, threads: bool
+) -> list[Any]:
+    """`run_here`, unless there is an active cluster."""
     client = _active_client()
     if client is None:
-        return list(with_progress(map(function, items), len(items), label, show))
+        return run_here(function, items, label, show, threads=threads)
     shared = client.submit(same, function, pure=False)  # travels once, and survives a lost worker
     futures = [client.submit(call, shared, item, pure=False) for item in items]
     return [future.result() for future in with_progress(futures, len(items), label, show)]

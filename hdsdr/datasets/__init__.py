@@ -2,6 +2,6 @@
 
 from hdsdr.datasets.covariances import COVARIANCES, covariance
 from hdsdr.datasets.curves import Sample, dental, talk_design
-#from hdsdr.datasets.index_models import lecture_example
+from hdsdr.datasets.index_models import lecture_example
 
 __all__ = ["COVARIANCES", "Sample", "covariance", "dental", "lecture_example", "talk_design"]

@@ -16,7 +16,7 @@ from hdsdr.growth.results import table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Band(Tabular):
-    """Curves with their confidence limits: `estimate`, `lower` and `upper` are (..., curves, times)."""
+    """Curves with confidence limits: `estimate`, `lower` and `upper` are (..., curves, times)."""
 
     names: list[str]
     times: Array

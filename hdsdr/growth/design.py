@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, is_device_array, namespace, take_rows, to_host
+from hdsdr.backend.arrays import Array, is_device_array, move, namespace, take_rows, to_host
 from hdsdr.backend.checks import as_finite, column_names, is_missing
-from hdsdr.backend.kernels import matmul
+from hdsdr.backend.kernels import matmul, sum_squares
 from hdsdr.growth.columns import orthonormalize
 
 LEAST_CLASS_DF = 2 - 1e-9  # a class with less borrows the covariance of all subjects
@@ -22,6 +22,8 @@ class Design:
     orthonormal: Array
     solver: Array
     """(D′D)⁻¹D′."""
+    norms: Array
+    """Of the columns, one per row."""
     df: int
     """n′."""
     slack: Array
@@ -31,32 +33,35 @@ class Design:
     """How many leading columns are group indicators; 0 for a design given as a matrix."""
     classes: np.ndarray
     """Each subject's class. Always on the host."""
-    pooling: Array
-    """Row g marks the classes whose residuals estimate the covariance of class g."""
+    borrows: bool
+    """Whether the last class is too small for its own covariance, and uses all subjects'."""
     class_df: Array
     loadings: Array
     """F with F F′ = (D′D)⁻¹, whose columns each carry the noise of one class."""
+    owner: np.ndarray
+    """The class of each column of `loadings`. Always on the host."""
     owners: Array
-    """The class of each column of `loadings`, as rows of indicators."""
+    """The same, as rows of indicators."""
 
     @property
     def pooled(self) -> bool:
-        return self.pooling.shape[0] == 1
+        return self.class_df.shape[0] == 1
 
     def pool(self, sums: list[Array]) -> Array:
         """Stack one matrix per class on axis -3, with borrowing classes given the total."""
-        stack = namespace(sums[0]).stack(sums, axis=-3)
-        if self.pooled:
-            return stack
-        flat = namespace(stack).reshape(stack, (*stack.shape[:-2], -1))
-        return namespace(stack).reshape(self.pooling @ flat, stack.shape)
+        parts = [*sums[:-1], sum(sums[1:], sums[0])] if self.borrows else sums
+        return namespace(sums[0]).stack(parts, axis=-3)
+
+    def by_subject(self, values: Array) -> Array:
+        """From one value per class, on the last axis, to one per subject."""
+        return namespace(values).take(values, move(self.classes, values), axis=values.ndim - 1)
 
     def average(self, first: Array, second: Array) -> Array:
         """The mean of firstᵢ secondᵢ′ in each class, over the subjects that have a residual."""
         xp, counted = namespace(first), namespace(first).sign(self.slack)
         if self.pooled:
             return (matmul(first.mT, second) / xp.sum(counted))[..., None, :, :]
-        members = [np.flatnonzero(self.classes == g) for g in range(self.pooling.shape[0])]
+        members = [np.flatnonzero(self.classes == g) for g in range(self.class_df.shape[0])]
         sums = [matmul(take_rows(first, rows).mT, take_rows(second, rows)) for rows in members]
         counts = [xp.sum(take_rows(counted, rows), axis=0, keepdims=True) for rows in members]
         return self.pool(sums) / self.pool(counts)
@@ -70,23 +75,28 @@ def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: boo
         columns = _covariate_columns(covariates, n)
         matrix, names = np.column_stack([matrix, *columns.values()]), names + list(columns)
     _check_subjects(n, len(names))
+    norms = sum_squares(matrix, -2)[:, None] ** 0.5
     if len(names) == groups:  # indicators are orthogonal already
-        inverse = np.diag(matrix.sum(axis=0) ** -0.5)
-        orthonormal = matrix * inverse.diagonal()
+        orthonormal, inverse = matrix / norms.T, np.eye(groups) / norms
         solver = orthonormal.T**2
     else:
         orthonormal, inverse = orthonormalize(matrix, "the design", names)
         solver = matmul(inverse, orthonormal.T)
-    slack = 1 - np.vecdot(orthonormal, orthonormal)
+    slack = 1 - sum_squares(orthonormal, -1)
     slack[slack < 1e-9] = 0
     df = n - len(names)
     if equal_cov:
-        classes = np.zeros(n, np.intp), np.ones((1, 1)), np.full(1, df, float)
-        parts = inverse, np.ones((len(names), 1))
+        classes = np.zeros(n, np.intp), False, np.full(1, df, float)
+        parts = inverse, np.zeros(len(names), np.intp)
     else:
         classes = _classes(_patterns(matrix) if codes is None else codes, slack)
-        parts = _loadings(orthonormal, inverse, classes[0])
-    return Design(matrix, orthonormal, solver, df, slack[:, None], names, groups, *classes, *parts)
+        if len(names) == groups:
+            parts = inverse, classes[0][matrix.argmax(axis=0)]
+        else:
+            parts = _loadings(orthonormal, inverse, classes[0])
+    owners = np.eye(len(classes[2]))[parts[1]]
+    factors = matrix, orthonormal, solver, norms
+    return Design(*factors, df, slack[:, None], names, groups, *classes, *parts, owners)
 
 
 def encode(labels: Any, name: str) -> tuple[np.ndarray, list[str]]:
@@ -170,13 +180,13 @@ def _patterns(matrix: np.ndarray) -> np.ndarray:
     return np.unique(matrix * coded, axis=0, return_inverse=True)[1].ravel()
 
 
-def _classes(codes: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _classes(codes: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, bool, np.ndarray]:
     """One class per group, but a last one for all the groups that are too small for their own."""
     own = np.bincount(codes, slack) >= LEAST_CLASS_DF
     classes = np.where(own, np.cumsum(own) - 1, own.sum())[codes]
-    pooling = np.eye(classes.max() + 1)
-    pooling[own.sum() :] = 1
-    return classes, pooling, pooling @ np.bincount(classes, slack)
+    df = np.bincount(classes, slack)
+    df[own.sum() :] = slack.sum()
+    return classes, not own.all(), df
 
 
 def _loadings(
@@ -189,5 +199,4 @@ def _loadings(
         used = rows.any(axis=0)
         _, values, vectors = np.linalg.svd(rows[:, used], full_matrices=False)
         parts.append(inverse[:, used] @ (vectors.T * values)[:, values > 1e-10])
-    owners = np.repeat(np.eye(len(parts)), [part.shape[1] for part in parts], axis=0)
-    return np.hstack(parts), owners
+    return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])

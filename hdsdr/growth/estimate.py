@@ -75,8 +75,8 @@ class Estimate(NamedTuple):
     coef: Array
     """(..., q, k)."""
     covariance: Covariance
-    influence: Array
-    """(..., n, q): the estimator applied to each subject's left-out residual; or no rows."""
+    influence: Array | None
+    """(..., n, q): the estimator applied to each subject's left-out residual, if needed."""
     weight: Array
     penalty: Array
     fault: Array

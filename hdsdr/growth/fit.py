@@ -54,7 +54,7 @@ class GrowthCurveFit(Fitted):
     @property
     def terms(self) -> list[str]:
         """The names of the basis functions."""
-        return self._basis.names
+        return list(self._basis.names)
 
     @property
     def equal_cov(self) -> bool:

@@ -30,12 +30,9 @@ class Known(NamedTuple):
 
 def known_weight(sigma: Any, basis: Array, name: str = "weight") -> Known:
     factor = covariance_factor(sigma, basis.shape[0], basis, name)
-    xp = namespace(basis)
     orthonormal, triangle = qr(solve_lower(factor, basis))
     root = invert_lower(triangle.mT)
-    # Reversing rows and columns turns the upper triangle factor′ into a lower one.
-    backward = solve_lower(xp.flip(factor.mT), xp.flip(orthonormal @ root, axis=0))
-    return Known(xp.flip(backward, axis=0), gram(root))
+    return Known(solve_lower(factor, orthonormal @ root, transposed=True), gram(root))
 
 
 def covariance_factor(sigma: Any, p: int, like: Array, name: str) -> Array:

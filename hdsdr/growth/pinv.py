@@ -16,6 +16,7 @@ from hdsdr.backend.kernels import (
     sum_squares,
 )
 from hdsdr.growth.estimate import Covariance, Estimate, Weight, from_influence, left_out
+from hdsdr.growth.fixed import residual_scores
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.linalg import ScatterPinv
 from hdsdr.linalg.root import rounding_level
@@ -46,7 +47,6 @@ def pinv_fit(problem: Problem, basis: Array) -> Estimate:
     short_gram, product = problem.residuals.gram(targets if problem.source.wide else None)
     total = trace(short_gram)
     scatter = problem.scatter(short_gram)
-    del short_gram  # the leave-one-out terms need its memory
     estimate = _fit(problem, basis, scatter, targets, product, not problem.design.pooled)
     fault = with_fault(problem.fault, problem.is_rounding(total), Fault.NO_VARIATION)
     if (seen := _is_seen(problem, basis, scatter, product, total)) is not None:
@@ -79,7 +79,7 @@ def _fit(
     inverse = invert_upper(triangle[..., :q, :q])
     coef = matmul(problem.means, basis).mT + inverse @ triangle[..., :q, q:]
     fit = Whitened(orthonormal[..., :q], inverse, coef, triangle[..., q:, q:])
-    rank, influence = scatter.root.rank, problem.constant(0.0, 0, q)
+    rank, influence = scatter.root.rank, None
 
     # Rao's and Khatri's exact form, conditional on what the basis leaves; p is the rank of S.
     df = design.df - rank + q
@@ -131,9 +131,11 @@ def _regression_influence(
         solver = root.solve(basis) @ fit.inverse
         scores, leverage = problem.residuals.expand_with_norms(solver, root.whitener)
     else:
-        scores, norms = problem.residuals.expand_with_norms(root.solve(basis) @ fit.inverse)
-        share = norms / namespace(norms).sum(norms, axis=-1, keepdims=True)
-        odds = share * (root.rank[..., None] - basis.shape[-1])
+        # Each subject takes the mean leverage of its class, judged from the scores alone.
+        scores, q = residual_scores(problem, root.solve(basis) @ fit.inverse), basis.shape[-1]
+        odds = design.by_subject(trace(design.average(scores, scores))) * (
+            root.rank[..., None] / q - 1
+        )
         leverage = odds / (1 + odds) * design.slack[:, 0] + sum_squares(scores, -1)
     remainder = design.slack - (leverage - sum_squares(scores, -1))[..., None]
     return left_out(design, matmul(scores, fit.inverse.mT), remainder)
@@ -147,7 +149,7 @@ def _wide_influence(problem: Problem, scatter: ScatterPinv, fit: Whitened) -> Ar
     """
     design, root, basis = problem.design, scatter.root, fit.orthonormal
     xp, q = namespace(basis), basis.shape[-1]
-    inverse = lower_gram(root.whitener)
+    inverse = lower_gram(root.whitener, overwrite=True)  # nothing needs the factor after this
     inverse *= root.size[..., None, None]  # its squares must stay within float64
     # The null space was filled in, and goes out together with Q.
     removed = side_by_side(basis, root.null)

@@ -12,6 +12,7 @@ import numpy as np
 from hdsdr.backend.arrays import EPS, Array, filled, namespace, to_host, working
 from hdsdr.backend.kernels import squared_norm, sum_squares
 from hdsdr.blocks import Matrix, Source
+from hdsdr.blocks.matrix import check_short_side
 from hdsdr.blocks.trees import tree_map
 from hdsdr.growth.design import Design
 from hdsdr.linalg import ScatterPinv
@@ -63,16 +64,15 @@ class Problem:
     @cached_property
     def rounding(self) -> Array:
         """The norm of the error that subtracting the means leaves in each column of R."""
-        weights = sum_squares(self.design.matrix, -2)[:, None] ** 0.5
-        size = sum_squares(weights * self.means, -2) ** 0.5
-        return 4 * sum(self.source.shape[-2:]) ** 0.5 * EPS * size
+        squares = sum_squares(self.design.norms * self.means, -2)
+        return (16 * sum(self.source.shape[-2:]) * squares) ** 0.5 * EPS
 
     def is_rounding(self, squares: Array) -> Array:
         """Whether a residual sum of squares is no more than that error."""
-        return squares <= namespace(squares).sum(self.rounding**2, axis=-1)
+        return squares <= squared_norm(self.rounding[..., None])
 
     def scatter(self, short_gram: Array) -> ScatterPinv:
-        """S⁺ from the short-side Gram matrix of the residuals, which it may overwrite."""
+        """S⁺ from the short-side Gram matrix of the residuals, which it overwrites."""
         residuals, error = self.residuals, self.rounding
         relative = rounding_level(residuals, 4)
         if not self.source.wide:
@@ -92,6 +92,7 @@ class Problem:
 def solve_each(source: Source, design: Design, solve: Callable[..., Tree], *model: Any) -> Tree:
     """`solve(problem, *model)` for one problem, or for a batch in bounded memory."""
     source = source.oriented(wide=source.shape[-1] > design.df)
+    check_short_side(source)
     design, *model = on_device((design, *model), source.like)  # type: ignore[assignment]
     if len(source.shape) > 2:
         return source.map_problems(partial(_solve_slab, design, solve, model))

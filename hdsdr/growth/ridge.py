@@ -6,7 +6,7 @@ the residuals of U, W those of V, and K = W W′.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hdsdr.backend.arrays import TINY, Array, identity, namespace, trace
 from hdsdr.backend.kernels import (
@@ -29,6 +29,7 @@ from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.growth.spread import Spread, gram_and_spread
 
 DECADES = 4  # the penalty is sought within 10^±4 mean eigenvalues
+NEARLY_WIDE = 0.9  # from here on, K costs less than W′W with a further pass for the leverages
 SEARCH_STEPS = 5
 JITTER = 1e-10  # keeps the criterion finite when some coefficient never varies
 GOLDEN = (3 - 5**0.5) / 2
@@ -53,6 +54,8 @@ class Split:
 
     @classmethod
     def of(cls, problem: Problem, basis: Array) -> "Split":
+        if basis.shape[0] - basis.shape[1] > NEARLY_WIDE * problem.design.df:
+            problem = replace(problem, source=problem.source.oriented(wide=True))
         scores, means = residual_scores(problem, basis), problem.means.mT
         rest = problem.residuals.minus(scores, basis.mT)
         rest_means = means - matmul(basis, matmul(basis.mT, means))

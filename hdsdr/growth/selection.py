@@ -36,7 +36,8 @@ class BasisChoice(Tabular):
     criterion: np.ndarray
 
     def heading(self) -> str:
-        return f"Chosen basis: {self.kind}, {'degree' if self.kind == 'polynomial' else 'size'} {self.size}"
+        measure = "degree" if self.kind == "polynomial" else "size"
+        return f"Chosen basis: {self.kind}, {measure} {self.size}"
 
     def to_frame(self) -> Any:
         return table({"criterion": self.criterion}, (), {"size": self.sizes})

@@ -50,27 +50,23 @@ def gram_and_spread(
     residuals: Matrix, design: Design, thin: Array | None = None
 ) -> tuple[Array, Array, Spread]:
     """`residuals.gram(thin)` and the spread of the classes, from the same pass."""
-    source, count, df = residuals.source, design.pooling.shape[0], design.class_df
+    source, count, df = residuals.source, design.class_df.shape[0], design.class_df
     if not source.wide and (count <= FEW_CLASSES or count * source.short**2 <= STACK_SIZE):
         grams, product = residuals.grams(design.classes, thin)
-        return (
-            sum(grams[1:], grams[0]),
-            product,
-            Spread.of(design.pool(grams) / df[:, None, None], df),
-        )
+        covariances = design.pool([each.mT for each in grams])  # in row order, for `Spread.of`
+        covariances /= df[:, None, None]
+        return sum(grams[1:], grams[0]), product, Spread.of(covariances, df)
     short_gram, product = residuals.gram(thin)
-    spread = (
-        _of_subjects(short_gram, design)
-        if source.wide
-        else _of_one_shape(residuals, short_gram, design)
-    )
-    return short_gram, product, spread
+    if source.wide:
+        return short_gram, product, _of_subjects(short_gram, design)
+    return short_gram, product, _of_one_shape(residuals, short_gram, design)
 
 
 def _averaging(design: Design) -> Array:
     """(n, classes): a sum over subjects with these weights estimates each class's moment."""
-    members = design.classes[:, None] == np.arange(design.pooling.shape[0])
-    return working(members, design.pooling) @ design.pooling.mT / design.class_df
+    members = design.classes[:, None] == np.arange(design.class_df.shape[0])
+    members[:, -1] |= design.borrows
+    return working(members, design.class_df) / design.class_df
 
 
 def _of_subjects(inner_products: Array, design: Design) -> Spread:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +12,8 @@ from hdsdr.backend.arrays import Array, to_host, working
 from hdsdr.backend.checks import as_finite, check_count, column_names
 from hdsdr.basis import BasisMatrix, as_times
 from hdsdr.growth.columns import orthonormalize
+
+CACHED_TIMES = 4096  # a short polynomial basis takes as long to make as a small fit, so it is kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,9 @@ def build_basis(basis: Any, times: Any, n: int, p: int) -> Basis:
     else:
         times = np.arange(1.0, p + 1) if known is None else known.times
     if isinstance(basis, Integral | float | str | None):
-        return _polynomial(basis, times)
+        check_count(basis, "a basis given as a degree", least=0)
+        build = _polynomial if p <= CACHED_TIMES else _polynomial.__wrapped__
+        return build(basis, times.tobytes())
     matrix = to_host(as_finite(basis, "basis")).astype(np.float64, copy=False)
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.ndim != 2 or not matrix.size:
@@ -72,9 +76,10 @@ def _check_length(length: int, name: str, n: int, p: int) -> None:
         raise ValueError(f"{name} has {length} entries but Y has {p} columns{hint}")
 
 
-def _polynomial(degree: Any, times: np.ndarray) -> Basis:
+@lru_cache(maxsize=8)
+def _polynomial(degree: int, packed_times: bytes) -> Basis:
     """Work with Chebyshev polynomials, so that times such as 2001…2020 cost no digits."""
-    check_count(degree, "a basis given as a degree", least=0)
+    times = np.frombuffer(packed_times)
     if degree >= len(times):
         raise ValueError(f"the basis has short rank: degree {degree} on only {len(times)} times")
     low, high = float(times.min()), float(times.max())

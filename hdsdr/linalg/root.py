@@ -6,6 +6,7 @@
 3. QR of T, with an SVD of the triangle if its rank is in doubt.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,13 @@ from hdsdr.backend.arrays import (
 )
 from hdsdr.backend.kernels import (
     add_to_diagonal,
+    cholesky,
     inverse_root,
     invert_lower,
     matmul,
     qr,
+    solve_lower,
+    solves_fast,
     squared_norm,
     subtract_product,
     sum_squares,
@@ -39,37 +43,47 @@ REFINE_ABOVE = 100  # times s
 TRUST_UP_TO = 2e3  # times s²
 NEVER_TRUST_ABOVE = 1e10  # one refinement squares the error, which then matches an SVD's
 DEFLATION_SHIFT = 1e-13  # times the trace: above the rounding of T′T, below trusted eigenvalues
+DEFLATE_FROM = 64  # QR is as quick on a shorter side
+PROBES = 12  # estimate a trace to within a factor of 10, but for 4 cases in 100,000
 FLOAT32_EPS = 2.0**-23
 
 
 class Root(NamedTuple):
     """(T′T)⁺ = P W′W, where P projects away from the null space."""
 
-    whitener: Array
-    """Lower triangular W, for T′T with its null space filled in."""
+    triangle: Array
+    """The Cholesky factor of T′T with its null space filled in or, if `inverted`, its inverse W."""
+    inverted: bool
     null: Array
     """An orthonormal basis of the null space, padded with zero columns in a batch."""
     size: Array
     """The largest diagonal entry of T′T."""
-    refine: bool
+    refine: bool = False
     """Whether solutions need a step of refinement."""
 
     @property
+    def whitener(self) -> Array:
+        return self.triangle if self.inverted else invert_lower(self.triangle)
+
+    @property
     def rank(self) -> Array:
-        xp = namespace(self.whitener)
-        nullity = xp.round(squared_norm(self.null)) if self.null.shape[-1] else 0.0
-        return filled(self.whitener.shape[:-2], self.whitener.shape[-1], self.whitener) - nullity
+        full = filled(self.size.shape, self.triangle.shape[-1], self.size)
+        return (
+            full - namespace(full).round(squared_norm(self.null)) if self.null.shape[-1] else full
+        )
 
     def project(self, x: Array) -> Array:
         return x - matmul(self.null, matmul(self.null.mT, x)) if self.null.shape[-1] else x
 
     def whiten(self, x: Array) -> Array:
         """Z with Z′Z = x′(T′T)⁺x."""
-        return matmul(self.whitener, self.project(x))
+        return (matmul if self.inverted else solve_lower)(self.triangle, self.project(x))
 
     def solve(self, x: Array) -> Array:
         """(T′T)⁺ x."""
-        return self.project(matmul(self.whitener.mT, self.whiten(x)))
+        if self.inverted:
+            return self.project(matmul(self.triangle.mT, self.whiten(x)))
+        return self.project(solve_lower(self.triangle, self.whiten(x), transposed=True))
 
 
 class Noise(NamedTuple):
@@ -100,47 +114,65 @@ def rounding_level(matrix: Matrix, stored_errors: float) -> float:
 
 
 def gram_root(matrix: Matrix, gram: Array, noise: Noise, null: Array | None = None) -> Root:
-    """Factor `gram` = T′T, overwriting it if orthonormal `null` vectors are known."""
-    xp = namespace(gram)
+    """Factor `gram` = T′T, overwriting it. `null` holds known orthonormal null vectors."""
+    xp, size = namespace(gram), gram.shape[-1]
     squares = xp.abs(diagonal(gram))
     fill = xp.max(squares, axis=-1) + TINY
-    errors = noise.by_column(squares)
-    if null is None:
-        null = filled((gram.shape[-1], 0), 0.0, gram)
-    else:  # null vectors get the eigenvalue `fill`, so that Cholesky works
-        gram = subtract_product(gram, -fill[..., None, None] * null, null.mT, overwrite=True)
-    root = _cholesky_root(gram, null, fill, errors)
-    if root is None and gram.ndim == 2:
-        root = _deflated_root(matrix, gram, null, fill, errors)
+    null = filled((size, 0), 0.0, gram) if null is None else null
+    root = _cholesky_root(matrix, _filled_in(gram, null, fill), null, fill, noise)
+    if root is None and gram.ndim == 2 and size >= DEFLATE_FROM:
+        root = _deflated_root(matrix, null, fill, noise, noise.by_column(squares))
     return root or _qr_root(matrix, null, fill, noise)
 
 
-def _cholesky_root(gram: Array, null: Array, fill: Array, errors: Array) -> Root | None:
+def _filled_in(gram: Array, null: Array, fill: Array) -> Array:
+    """Give null vectors the eigenvalue `fill`, overwriting `gram`, so that Cholesky works."""
+    if not null.shape[-1]:
+        return gram
+    return subtract_product(gram, -fill[..., None, None] * null, null.mT, overwrite=True)
+
+
+def _cholesky_root(
+    matrix: Matrix, gram: Array, null: Array, fill: Array, noise: Noise
+) -> Root | None:
     xp, size = namespace(gram), gram.shape[-1]
-    whitener = inverse_root(gram)
-    inverse_trace = squared_norm(whitener)
+    inverted = matrix.source.wide or not solves_fast(gram)  # wide fits need the inverse anyway
+    if inverted:
+        triangle = inverse_root(gram, overwrite=True)
+        inverse_trace = squared_norm(triangle)
+    else:
+        triangle = cholesky(gram, overwrite=True)
+        probes = working(_probes(size, PROBES), gram)
+        inverse_trace = squared_norm(solve_lower(triangle, probes)) / PROBES
     condition = float(xp.max(fill * inverse_trace))
-    above_noise = float(xp.max(xp.max(errors, axis=-1) ** 2 * inverse_trace)) < 1
+    error = noise.relative * (size * fill[..., None]) ** 0.5 + noise.absolute  # at most
+    above_noise = float(xp.max(error * error * inverse_trace[..., None])) < 0.1
     if above_noise and condition <= min(TRUST_UP_TO * size**2, NEVER_TRUST_ABOVE):
-        return Root(whitener, null, fill, refine=condition > REFINE_ABOVE * size)
+        return Root(triangle, inverted, null, fill, refine=condition > REFINE_ABOVE * size)
     return None
 
 
+@lru_cache(maxsize=4)
+def _probes(size: int, count: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((count, size)).T
+
+
 def _deflated_root(
-    matrix: Matrix, gram: Array, null: Array, fill: Array, errors: Array
+    matrix: Matrix, null: Array, fill: Array, noise: Noise, errors: Array
 ) -> Root | None:
     """Find null vectors by inverse iteration, and keep them if T maps them to rounding error."""
+    gram = _filled_in(matrix.gram()[0], null, fill)
     xp, size = namespace(gram), gram.shape[-1]
     shift = DEFLATION_SHIFT * size * fill
-    shifted = Root(inverse_root(add_to_diagonal(gram, shift), overwrite=True), null, fill, False)
-    count = float(shift * squared_norm(shifted.whitener))  # each null vector adds 1 to this
+    shifted = Root(inverse_root(add_to_diagonal(gram, shift), overwrite=True), True, null, fill)
+    count = float(shift * squared_norm(shifted.triangle))  # each null vector adds 1 to this
     if not 0.5 < count < size / 2 or abs(count - round(count)) > 0.25:
         return None
-    found = working(np.random.default_rng(0).standard_normal((size, round(count))), gram)
+    found = working(_probes.__wrapped__(size, round(count)), gram)
     for _ in range(3):
         found = qr(shifted.solve(found) * shift)[0]
-    gram = subtract_product(gram, -fill * found, found.mT)
-    root = _cholesky_root(gram, side_by_side(null, found), fill, errors)
+    gram = _filled_in(gram, found, fill)
+    root = _cholesky_root(matrix, gram, side_by_side(null, found), fill, noise)
     if root is None:
         return None
     found = qr(found - root.solve(matrix.contract(matrix.expand(found))))[0]
@@ -157,7 +189,7 @@ def _qr_root(matrix: Matrix, null: Array, fill: Array, noise: Noise) -> Root:
         triangle = stack_triangles(triangle, height * null.mT)
     whitener = invert_lower(triangle.mT)
     if xp.all(squared_norm(whitener * errors) < 1):
-        return Root(whitener, null, fill, refine=True)
+        return Root(whitener, True, null, fill, refine=matrix.source.wide)
     _, values, vectors = xp.linalg.svd(triangle / errors, full_matrices=False)
     lost = working(values <= 1)
     count = int(xp.max(xp.sum(lost, axis=-1)))
@@ -167,4 +199,4 @@ def _qr_root(matrix: Matrix, null: Array, fill: Array, noise: Noise) -> Root:
         found = found * xp.flip(lost[..., None, -count:], axis=-1)
         whitener = invert_lower(stack_triangles(triangle, height * found.mT).mT)
         null = side_by_side(null, found)
-    return Root(whitener, null, fill, refine=True)
+    return Root(whitener, True, null, fill, refine=matrix.source.wide)

@@ -9,7 +9,7 @@ from numpy.random import SeedSequence
 
 from hdsdr.backend import random
 from hdsdr.backend.arrays import Array, computing_on, diagonal, namespace, on_gpu, to_host, working
-from hdsdr.backend.kernels import matmul, qr_triangle
+from hdsdr.backend.kernels import eigh, gram, matmul, qr_triangle
 from hdsdr.blocks import open_source
 from hdsdr.blocks.trees import tree_map
 from hdsdr.growth.curve import fit_model
@@ -21,7 +21,7 @@ from hdsdr.growth.problem import on_device
 from hdsdr.growth.within import Basis
 from hdsdr.theory import plug_in_dispersion
 
-CPU_BATCH, GPU_BATCH = 2**21, 2**26  # values drawn at once; fixed, so that seeds repeat
+CPU_BATCH, GPU_BATCH = 2**19, 2**26  # values drawn at once; fixed, so that seeds repeat
 
 
 class Replicates(NamedTuple):
@@ -40,7 +40,7 @@ class Experiment:
     argument: tuple[Any, ...]
     mean: Array
     root: Array
-    """A curve's error is a standard normal row times this."""
+    """A curve's error is a standard normal row times this matrix, or this vector entry by entry."""
     scales: Array | None
     tail_df: float | None
     hypothesis: tuple[Any, Any]
@@ -86,8 +86,28 @@ class Experiment:
         if self.tail_df is not None:
             sizes = np.random.default_rng(seed).chisquare(self.tail_df, (count, n, 1))
             draws *= working(((self.tail_df - 2) / sizes) ** 0.5, like)
-        errors = matmul(self.root.mT, xp.reshape(draws, (-1, p)).mT).mT
-        return xp.reshape(errors, (count, n, p)) + self.mean
+        if self.root.ndim == 1:
+            draws *= self.root
+        else:
+            draws = xp.reshape(matmul(self.root.mT, xp.reshape(draws, (-1, p)).mT).mT, draws.shape)
+        draws += self.mean
+        return draws
+
+    def on_principal_axes(self) -> "Experiment":
+        """Every weight turns with the data, and along Σ's axes errors need no matrix product."""
+        variances, axes = eigh(gram(self.root))
+        if variances[0] < 1e-10 * variances[-1]:  # the small variances would be inaccurate
+            return self
+        fixed, *rest = self.argument
+        if isinstance(fixed, Known):
+            fixed = fixed._replace(solver=axes.T @ fixed.solver)
+        return replace(
+            self,
+            basis=replace(self.basis, orthonormal=axes.T @ self.basis.orthonormal),
+            argument=(fixed if isinstance(fixed, Known) else axes.T @ fixed, *rest),
+            mean=self.mean @ axes,
+            root=variances**0.5,
+        )
 
     def _on_scores(self) -> "Experiment":
         """A fixed weight sees each curve only through its q coefficients."""

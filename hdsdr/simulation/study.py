@@ -160,10 +160,13 @@ def simulate(
             tail_df=tail_df,
             hypothesis=(term_rows(within, terms)[0], group_rows(between, groups)[0]),
         ).reduced()
+        if replicates * experiment.mean.shape[0] > 4 * p:  # then the products cost more than `eigh`
+            experiment = experiment.on_principal_axes()
     seed, size = random.seed_sequence(rng), experiment.batch_size(like)
     starts = enumerate(range(0, replicates, size))
     batches = [(random.child(seed, i), min(size, replicates - start)) for i, start in starts]
-    results = run_tasks(partial(experiment.run, like), batches, "simulating", progress)
+    run = partial(experiment.run, like)
+    results = run_tasks(run, batches, "simulating", progress, threads=isinstance(like, np.ndarray))
     return _summarize(tree_concat(results, axis=0), coef, level, between.names, within.names)
 
 

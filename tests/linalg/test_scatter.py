@@ -96,7 +96,7 @@ def test_penrose_conditions(m, p, rank, unit, block_bytes):
         ([[1.0, "a"]], "'a', not a real number, at row 0, column 1"),
         ([[1.0, 2.0], [1.0]], "different lengths"),
         ([1.0, 2.0], "shape"),
-        ([[1e200, 1.0]], "rescale"),
+        ([[1e200, 1.0]], "too extreme"),
     ],
 )
 def test_bad_input(R, message):

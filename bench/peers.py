@@ -1,0 +1,60 @@
+"""What a user would write without hdsdr."""
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import blas, lapack
+
+
+def split(Y, D):
+    means = np.linalg.solve(D.T @ D, D.T @ Y)
+    return means, Y - D @ means
+
+
+def weighted_fit(Y, D, A, apply_inverse):
+    """The coefficients alone, given a way to apply S⁺ = (R′R)⁺ to A."""
+    means, R = split(Y, D)
+    weighted = apply_inverse(R, A).mT
+    return np.linalg.solve(weighted @ A, weighted @ means.mT)
+
+
+def numpy_pinv(Y, D, A):
+    return weighted_fit(Y, D, A, lambda R, A: np.linalg.pinv(R.mT @ R, hermitian=True) @ A)
+
+
+def numpy_solve(Y, D, A):
+    return weighted_fit(Y, D, A, lambda R, A: np.linalg.solve(R.T @ R, A))
+
+
+def scipy_pinvh(Y, D, A):
+    return weighted_fit(Y, D, A, lambda R, A: scipy.linalg.pinvh(R.T @ R) @ A)
+
+
+def thin_svd(Y, D, A):
+    def apply_inverse(R, A):
+        _, values, vectors = np.linalg.svd(R, full_matrices=False)
+        rank = min(R.shape[1], len(D) - D.shape[1])
+        half = vectors[:rank] / values[:rank, None]
+        return half.T @ (half @ A)
+
+    return weighted_fit(Y, D, A, apply_inverse)
+
+
+def plain(Y, D, A):
+    """The two plain routes to S⁺, leaving out one that is far slower for this shape."""
+    n, p = Y.shape
+    routes = {"numpy.linalg.pinv": numpy_pinv} if p <= 3 * n else {}
+    routes |= {"thin SVD": thin_svd} if p >= 0.9 * n else {}
+    return {name: lambda route=route: route(Y, D, A) for name, route in routes.items()}
+
+
+def floor(Y):
+    """One symmetric product and one Cholesky factorisation on the short side."""
+    gram = blas.dsyrk(1.0, Y.T, trans=Y.shape[1] > Y.shape[0], lower=True)
+    return lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
+
+
+def problem(n, p, batch=(), groups=2):
+    """Standard normal curves as (Y, labels, D, A), with a quadratic basis."""
+    labels = np.arange(n) * groups // n
+    Y = np.random.default_rng(0).standard_normal((*batch, n, p))
+    return Y, labels, np.eye(groups)[labels], np.vander(np.linspace(-1, 1, p), 3, True)

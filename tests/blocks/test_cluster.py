@@ -1,0 +1,76 @@
+"""A real cluster of worker processes, on loopback."""
+
+import os
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hdsdr
+
+pytestmark = pytest.mark.xdist_group("cluster")
+LABELS = np.repeat([0, 1], 20)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        yield client
+
+
+def wide(seed=0):
+    return da.random.default_rng(seed).normal(size=(40, 30_000), chunks=(40, 5_000))
+
+
+def test_blocks_stay_on_the_workers(client):
+    here = os.getpid()
+
+    def refuse_the_client(block):
+        assert os.getpid() != here or not block.size
+        return block
+
+    fit = hdsdr.growth_curve(wide().map_blocks(refuse_the_client, meta=np.empty((0, 0))), LABELS)
+    assert_allclose(fit.stderr, hdsdr.growth_curve(wide().compute(), LABELS).stderr)
+
+
+def test_batches_spread_over_the_workers(client, rng):
+    Y = rng.normal(size=(60, 40, 25))
+    spread = hdsdr.stream(da.from_array(Y, chunks=(7, 15, 10)), block_bytes=80_000)
+    fit, expected = hdsdr.growth_curve(spread, LABELS), hdsdr.growth_curve(Y, LABELS)
+    assert_array_equal(fit.weight, expected.weight)
+    assert_allclose(fit.stderr, expected.stderr)
+    assert_allclose(hdsdr.manova(spread, LABELS).pvalue, hdsdr.manova(Y, LABELS).pvalue)
+
+
+def test_simulations_do_not_depend_on_the_workers(cluster):
+    def study():
+        return hdsdr.simulate(LABELS, times=range(400), replicates=300, rng=5, progress=False)
+
+    alone = study()
+    with Client(cluster) as client:
+        assert_allclose(study().spread, alone.spread, rtol=1e-12)
+        log = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.task_prefixes))
+    assert "call" in log
+
+
+def test_a_worker_lost_mid_run(client, tmp_path):
+    marker = tmp_path / "lost"
+
+    def die_once(block, block_id=None):
+        if block_id == (0, 4) and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return block
+
+    fit = hdsdr.growth_curve(wide(1).map_blocks(die_once, meta=np.empty((0, 0))), LABELS)
+    assert marker.exists()
+    assert_allclose(fit.stderr, hdsdr.growth_curve(wide(1).compute(), LABELS).stderr)

@@ -1,0 +1,103 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+import hdsdr
+from hdsdr.growth.results import adjust
+from tests.growth.oracles import curves
+
+
+def test_names_carry_into_the_summary(rng):
+    Y = pd.DataFrame(rng.normal(size=(12, 5)))
+    covariates = pd.DataFrame({"age": rng.normal(size=12), "site": list("xyz") * 4})
+    basis = pd.DataFrame({"level": np.ones(5), "trend": np.arange(5)})
+    fit = hdsdr.growth_curve(Y, pd.Series(["<b>", "a"] * 6), basis, covariates=covariates)
+    assert fit.groups == ["<b>", "a", "age", "site=y", "site=z"]
+    assert fit.to_frame()["term"].tolist() == ["level", "trend"] * 5
+    assert "site=z" in fit.summary()
+    assert "&lt;b&gt;" in fit._repr_html_()
+
+
+def test_any_coding_of_the_groups_gives_one_test(backend, rng):
+    Y, labels, D, _ = curves(rng, (14, 12, 16), 30)
+    coded = np.column_stack([np.ones(42), D[:, 1:]])
+    found = [hdsdr.growth_curve(backend(Y), x, 2).test().pvalue for x in (labels, D, coded)]
+    assert_allclose([backend.host(x) for x in found], backend.host(found[0]))
+
+
+def test_one_constraint_is_welchs_t_test(backend, rng):
+    Y, labels, _, A = curves(rng, (7, 12), 10, degree=1)
+    slopes = (Y @ np.linalg.pinv(A).T)[:, 1]
+    fit = hdsdr.growth_curve(backend(Y), labels, 1, weight="identity", equal_cov=False)
+    expected = stats.ttest_ind(slopes[:7], slopes[7:], equal_var=False).pvalue
+    for test in (fit.test("t"), fit.test([0, 1], ["0", "1"]), fit.test_parallel()):
+        assert_allclose(backend.host(test.pvalue), expected)
+
+
+def test_pairs_are_adjusted(rng):
+    Y, labels, _, _ = curves(rng, (9, 9, 9), 12)
+    fit = hdsdr.growth_curve(Y, labels, 2)
+    pairs = fit.test_pairs()
+    assert pairs[["first", "second"]].to_numpy().tolist() == [["0", "1"], ["0", "2"], ["1", "2"]]
+    assert_allclose(pairs["pvalue"][1], fit.test(groups=[1, 0, -1]).pvalue)
+    assert_allclose(pairs["pvalue_adjusted"], multipletests(pairs["pvalue"], method="holm")[1])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("fdr", "fdr_bh"), ("holm",) * 2, ("bonferroni",) * 2]
+)
+def test_adjustments_match_statsmodels_and_skip_nan(rng, ours, theirs):
+    pvalues = rng.uniform(size=30) ** 4
+    found = adjust(np.r_[np.nan, pvalues][:, None], ours)[:, 0]
+    assert_allclose(found, np.r_[np.nan, multipletests(pvalues, method=theirs)[1]])
+
+
+def test_predictions_residuals_and_bands(backend, rng):
+    Y, labels, D, A = curves(rng, (7, 12), 10)
+    fit = hdsdr.growth_curve(backend(Y), labels, 2)
+    coef = backend.host(fit.coef)
+    assert_allclose(backend.host(fit.predict([2.5])), coef.T @ [[1], [2.5], [6.25]])
+    assert_allclose(backend.host(fit.fitted), D @ (A @ coef).T)
+    assert_allclose(backend.host(fit.residuals), Y - D @ (A @ coef).T)
+    # At time 0 the curve is its intercept.
+    assert_allclose(backend.host(fit.band(times=[0]).lower).T, backend.host(fit.conf_int()[0])[:1])
+    assert np.all(backend.host(fit.band(simultaneous=True).upper) > backend.host(fit.band().upper))
+
+
+@pytest.mark.parametrize("p", [10, 200])
+def test_an_odd_shape_scores_highest(backend, rng, p):
+    Y = rng.normal(size=(40, 1)) * 3 + rng.normal(size=(40, p)) * 0.5
+    Y[17] += 2 * (-1) ** np.arange(p)
+    scores = backend.host(hdsdr.growth_curve(backend(Y), [0, 1] * 20).outlier_scores)
+    assert scores.argmax() == 17
+    assert_allclose(np.median(scores), 1, atol=0.03)
+
+
+def test_select_basis_finds_the_size(backend, rng):
+    times = np.arange(50)
+    noise = rng.normal(size=(40, 1)) + rng.normal(size=(40, 50))
+    cubic, waves = ((times - 25) / 15) ** 3, np.cos(2 * times * 2 * np.pi / 50)
+    assert hdsdr.select_basis(backend(cubic + noise)).size == 3
+    assert hdsdr.select_basis(backend(waves + noise), kind="fourier").size == 5
+
+
+def test_a_fit_pickles(rng):
+    Y, labels, _, _ = curves(rng, (7, 12), 10)
+    fit = hdsdr.growth_curve(Y, labels, hdsdr.basis.spline(range(10), 5))
+    assert_allclose(pickle.loads(pickle.dumps(fit)).predict([1.5]), fit.predict([1.5]))
+
+
+def test_changing_y_afterwards_never_gives_a_wrong_answer(rng):
+    small, large = rng.normal(size=(20, 5)), rng.normal(size=(9000, 5))
+    expected = hdsdr.growth_curve(small.copy()).sigma
+    fits = hdsdr.growth_curve(small), hdsdr.growth_curve(large)
+    small *= 2
+    large *= 2
+    assert_allclose(fits[0].sigma, expected)
+    with pytest.raises(ValueError, match="changed since the fit"):
+        _ = fits[1].sigma
