@@ -43,8 +43,8 @@ def draw(design, link, n, p, rng):
     else:
         kind, _, active = design.partition(", ")
         X, active = rng.normal(size=(n, p)), int(active.split()[0]) if active else 2
-        if kind == "t5":
-            X /= np.sqrt(rng.chisquare(5, (n, 1)) / 3)
+        if kind in ("t5", "t10"):
+            X /= np.sqrt(rng.chisquare(df := int(kind[1:]), (n, 1)) / (df - 2))
         elif kind == "skewed":
             X = rng.exponential(size=(n, p)) - 1
         elif kind == "AR(0.5)":
@@ -128,7 +128,8 @@ SIGNALS = [
 def tall(runs):
     cases = [(name, X, "none", 400, 10) for X in ("normal", "t5", "skewed") for name in METHODS]
     cases += [(name, "normal", link, 400, 10) for name, link in SIGNALS]
-    cases += [(name, "t5", link, 1000, 10) for name, link in SIGNALS[:5:2]]
+    for X in ("t10", "t5"):
+        cases += [(name, X, link, 1000, 10) for name, link in SIGNALS[:5:2]]
     return _tests(cases, 5 * runs)
 
 
@@ -136,7 +137,6 @@ def wide(runs):
     cases = [(name, X, "none", 100, 300) for X in ("factors", "t5") for name in METHODS]
     cases += [(name, "factors", link, 200, 400) for name, link in SIGNALS]
     cases += [(name, "normal", link, 200, 40) for name, link in SIGNALS[:3]]
-    cases += [("pHd", "t5", "abs s", 200, 25)]
     return _tests(cases, runs)
 
 

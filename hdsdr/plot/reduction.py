@@ -160,7 +160,7 @@ def _index_label(reducer: Any, j: int) -> str:
         for k in used[:MOST_TERMS]
     )
     short = len(used) <= MOST_TERMS and len(terms) <= 48
-    return f"Index {j + 1}" + (f": {plain(terms.removeprefix('+ '))}" if short else "")
+    return f"Index {j + 1}" + (f": {plain(terms[0].strip('+') + terms[2:])}" if short else "")
 
 
 def _label_response(ax: Axes, outcome: Outcome) -> None:
@@ -189,4 +189,7 @@ def _coloured(ax: Axes, first: np.ndarray, second: np.ndarray, outcome: Outcome)
     for k in range(len(outcome.classes)):
         rows, color, marker = outcome.values == k, COLORS[k % 7], MARKERS[k % len(MARKERS)]
         handles.append(_points(ax, first[rows], second[rows], 22, color=color, marker=marker))
-    ax.legend(handles, [plain(label) for label in outcome.classes], title=outcome.name)
+    labels = [plain(label) for label in outcome.classes]
+    ax.legend(
+        handles, labels, title=outcome.name, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+    )

@@ -7,12 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hdsdr.backend.arrays import Array, cast, computing_on, namespace, to_host
+from hdsdr.backend.arrays import Array, cast, computing_on
 from hdsdr.backend.checks import check_choice, check_count, check_probability
 from hdsdr.backend.random import seed_sequence
-from hdsdr.backend.tails import t_quantile
 from hdsdr.blocks import Source
-from hdsdr.reduction.bootstrap import ladle, resampled_directions
+from hdsdr.reduction.bootstrap import intervals, ladle, resampled_directions
 from hdsdr.reduction.dimension import PERMUTATIONS
 from hdsdr.reduction.fit import Predictors
 from hdsdr.reduction.inputs import (
@@ -167,18 +166,13 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         model, directions = self._fitted(), self._directions
         check_probability(level, "level")
         check_count(n_resamples, "n_resamples", least=2)
-        xp, dtype = namespace(directions), self.components_.dtype
         with computing_on(directions):
             draws = resampled_directions(model.fit, self.n_components_, n_resamples, model.seed)
             draws = draws if model.sparse is None else model.sparse.spread(draws)
-            draws = draws / self._lengths
-            stderr = xp.std(draws / xp.linalg.vector_norm(draws, axis=0), axis=1, correction=1)
-            reach = float(to_host(t_quantile(np.asarray(n_resamples - 1.0), (1 + level) / 2)))
-            lower, upper = (xp.clip(directions + k * reach * stderr, -1.0, 1.0) for k in (-1, 1))
-            arrays = [cast(x.mT, dtype) for x in (directions, stderr, lower, upper)]
-        return DirectionIntervals(
-            arrays[0], arrays[1], arrays[2], arrays[3], level, predictor_names(self)
-        )
+            found = intervals(directions, draws / self._lengths, level)
+            stderr, lower, upper = (cast(x.mT, self.components_.dtype) for x in found)
+        names = predictor_names(self)
+        return DirectionIntervals(self.components_, stderr, lower, upper, level, names)
 
     def summary(self) -> str:
         """The fit as printable text: what was fitted, how many directions there are, and which."""

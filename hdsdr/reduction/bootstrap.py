@@ -9,9 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import SeedSequence
 
-from hdsdr.backend.arrays import Array, identity, namespace, to_host
+from hdsdr.backend.arrays import TINY, Array, identity, namespace, to_host
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import gram, inverse_root, matmul, qr, sum_squares
+from hdsdr.backend.tails import t_quantile
 from hdsdr.blocks import open_source
 from hdsdr.reduction.fit import Fit, canonical_order, make_scores
 from hdsdr.reduction.results import Ladle
@@ -55,6 +56,14 @@ def resampled_directions(fit: Fit, count: int, resamples: int, seed: SeedSequenc
     aligned = xp.concat([matmul(basis, matmul(basis.mT, vectors)) for basis in bases], axis=1)
     directions = fit.to_predictors(matmul(solution.whitener.mT, aligned))[1]
     return xp.reshape(directions, (p, resamples, count))
+
+
+def intervals(directions: Array, draws: Array, level: float) -> tuple[Array, Array, Array]:
+    """The standard errors of (p, d) unit directions, and the ends of intervals of t shape."""
+    xp, df = namespace(draws), draws.shape[1] - 1.0
+    stderr = xp.std(draws / (xp.linalg.vector_norm(draws, axis=0) + TINY), axis=1, correction=1)
+    reach = float(t_quantile(np.asarray(df), (1 + level) / 2)) * stderr
+    return stderr, xp.clip(directions - reach, min=-1.0), xp.clip(directions + reach, max=1.0)
 
 
 def _resampled(fit: Fit, count: int, resamples: int, seed: SeedSequence) -> Iterator[Array]:

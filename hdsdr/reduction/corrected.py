@@ -20,6 +20,8 @@ from hdsdr.reduction.kernels import SpreadKernel
 from hdsdr.reduction.scores import look_up
 from hdsdr.reduction.solution import Solution, whiten
 
+ROUNDING = 1e-12  # such as the statistic of a balanced indicator, whose square is constant
+
 
 def corrected(solution: Solution, source: Source, basis: Array, count: int) -> Tails:
     """Test the orthonormal columns of `basis` after the first m, for each m < `count`."""
@@ -54,7 +56,7 @@ def corrected(solution: Solution, source: Source, basis: Array, count: int) -> T
     )
     df = second**3 / (third**2 + TINY)  # three moments, since one weight can dwarf the others
     pvalue = chi2_tail(df + (statistic - first) * second / (third + TINY), df)
-    return Tails(statistic, df, np.where(statistic > 0, pvalue, 1.0))
+    return Tails(statistic, df, np.where((statistic > ROUNDING) & (df > 0), pvalue, 1.0))
 
 
 def interaction(solution: Solution, source: Source, basis: Array) -> tuple[float, float, float]:

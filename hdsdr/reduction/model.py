@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import SeedSequence
 
-from hdsdr.backend.arrays import Array, filled, namespace, working
+from hdsdr.backend.arrays import Array, computing_on, filled, namespace, working
 from hdsdr.backend.kernels import sum_squares
 from hdsdr.blocks import Matrix, Source
 from hdsdr.linalg.scatter import check_magnitude
@@ -92,7 +92,8 @@ class Model:
         X = (self.sparse or self.fit).predictors.held
         if X is None or (X.resident and math.prod(X.shape) <= PICKLED_VALUES):
             return self.__dict__
-        self.dimension()
+        with computing_on(X.like):
+            self.dimension()
         gone = Predictors(None)
         if self.sparse is None or self.halves is None:
             return {**self.__dict__, "fit": replace(self.fit, predictors=gone)}

@@ -1,9 +1,7 @@
-"""Select predictors: screen the columns in one pass, then add the best one at a time.
+"""Select predictors: screen the columns in one pass, gather the best in another, and choose.
 
-A predictor's gain is the likelihood ratio for its best partial correlation with a score of the
-response. The path is cut where the total gain most exceeds what the best of p noise columns
-would give, as in the extended BIC. Scores of numbers are normal scores of ranks, so that neither
-a steep link nor heavy tails can make a noise column look good.
+Scores of numbers are normal scores of ranks, so that neither a steep link nor heavy tails can make
+a noise column look good.
 """
 
 import math
@@ -11,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, filled, namespace, take_rows, to_host, working
+from hdsdr.backend.arrays import Array, namespace, take_rows, to_host, working
 from hdsdr.backend.devices import check_fits
-from hdsdr.backend.kernels import matmul, subtract_product, sum_squares
+from hdsdr.backend.kernels import matmul
 from hdsdr.blocks import Source
 from hdsdr.linalg.scatter import check_magnitude
+from hdsdr.reduction.forward import Step, forward, unit_columns
 from hdsdr.reduction.kernels import Method
 from hdsdr.reduction.principal import centre_columns
 from hdsdr.reduction.response import Response
@@ -23,9 +22,6 @@ from hdsdr.reduction.scores import centred, pick
 from hdsdr.reduction.whitening import stored_precision
 
 CANDIDATES = 2000  # or 4n, if that is more
-LOOK_AHEAD = 8  # steps between looks at the gains, each of which waits for the device
-MOST_PARTNERS = 8  # the earliest predictors, whose products with a candidate are tried too
-SPENT = 1e-10  # the share of its variance below which a column has nothing left to add
 
 
 class Selection(NamedTuple):
@@ -44,16 +40,34 @@ def select(
     n, p = source.shape
     xp, source = namespace(source.like), source.oriented(wide=True)
     used = response if rows is None else response.rows(rows)
-    scores = _unit_columns(working(_selection_scores(used, method), source.like))
-    shared = [scores, rows, stored_precision(source), method.second_order]
+    scores = unit_columns(working(_selection_scores(used, method), source.like))
+    curves = scores if method.second_order else scores[:, :0]
+    shared = [scores, curves, rows, stored_precision(source)]
     mean, explained = source.map(_screen, shared=shared)
     check_magnitude(xp.sum(explained + 2), source, "X")
     candidates = np.sort(np.argsort(-to_host(explained)[:, 0])[: max(CANDIDATES, 4 * n)])
     values = gather(source, candidates)
     columns, _, inverse = centre_columns(_some_rows(values.mT, rows), stored_precision(source))
-    columns = _unit_columns((columns * inverse).mT)
-    chosen = np.sort(_forward(columns, scores, method.second_order, p, least))
+    chosen = np.sort(forward(Step(unit_columns((columns * inverse).mT), scores, curves), p, least))
     return Selection(candidates[chosen], pick(values, chosen, axis=1), mean.mT)
+
+
+def strongest_column(
+    source: Source, response: Response, method: Method, orders: np.ndarray
+) -> tuple[float, float, float]:
+    """A permutation test of n times the largest squared correlation of any column with a score.
+
+    Each row of `orders` lists the subjects, and the first says which scores are whose. One pass.
+    """
+    scores = unit_columns(_selection_scores(response, method))
+    permuted = working(
+        scores[orders.T[np.argsort(orders[0])]].reshape(len(scores), -1), source.like
+    )
+    found = source.oriented(wide=True).reduce(
+        _strongest, _larger, shared=[permuted, stored_precision(source)]
+    )
+    found = to_host(found).reshape(len(orders), -1).max(axis=1)
+    return float(found[0]), math.nan, float(np.mean(found >= found[0] * (1 - 1e-10)))
 
 
 def gather(source: Source, columns: np.ndarray) -> Array:
@@ -83,59 +97,21 @@ def _selection_scores(response: Response, method: Method) -> np.ndarray:
     return centred(np.column_stack(scores).astype(np.float64))
 
 
-def _forward(columns: Array, scores: Array, quadratic: bool, p: int, least: int) -> np.ndarray:
-    xp, (n, size) = namespace(columns), columns.shape
-    steps = min(size, max(n // 3, least))
-    targets, path, surplus = scores, [], []
-    for step in range(steps):
-        explained = _explained(columns, targets, scores if quadratic else None)
-        best = xp.argmax(explained, keepdims=True)
-        gain = -(n - step - 2) * xp.log1p(-xp.clip(xp.take(explained, best), max=1 - SPENT))
-        tries = p * (targets.shape[1] + quadratic * scores.shape[1])
-        path.append(best)
-        # A step with nothing left to choose from must never be kept.
-        surplus.append(xp.where(gain < 0, -xp.inf, gain - 2 * math.log(tries) - 2))
-        added = _unit_columns(xp.take(columns, best, axis=1))
-        if quadratic and step < MOST_PARTNERS:
-            targets = xp.concat([targets, _unit_columns(centred(scores * added))], axis=1)
-        columns, targets = (_residuals(x, added) for x in (columns, targets))
-        if (step + 1) % LOOK_AHEAD == 0 or step + 1 == steps:
-            totals = np.cumsum(to_host(xp.concat(surplus)))
-            count = min(max(int(np.argmax(totals)) + 1, least), int(np.isfinite(totals).sum()))
-            if count + LOOK_AHEAD // 2 <= step:
-                break
-    if count == 0:
-        raise ValueError("every column of X is constant")
-    return to_host(xp.concat(path))[:count]
-
-
-def _explained(columns: Array, targets: Array, scores: Array | None) -> Array:
-    """Each column's top squared correlation with `targets`, or that of its square with `scores`."""
-    xp, sizes = namespace(columns), sum_squares(columns, -2)
-    best = xp.max(matmul(columns.mT, _unit_columns(targets)) ** 2, axis=1) / sizes
-    if scores is not None:
-        squares = columns * columns
-        variation = sum_squares(squares, -2) - sizes**2 / columns.shape[0]
-        curved = xp.max(matmul(squares.mT, scores) ** 2, axis=1) / (variation + SPENT * sizes**2)
-        best = xp.maximum(best, curved)
-    return xp.where(sizes > SPENT, best, -1.0)
-
-
-def _residuals(columns: Array, added: Array) -> Array:
-    return subtract_product(columns, added, matmul(added.mT, columns))
-
-
-def _unit_columns(x: Array) -> Array:
-    """Columns scaled to length 1; those that are used up become 0."""
-    xp, squares = namespace(x), sum_squares(x, -2)
-    return x * xp.where(squares > SPENT, 1 / xp.sqrt(squares + TINY), filled((), 0.0, x))
-
-
-def _screen(block: Array, scores: Array, rows: Any, precision: float, quadratic: bool) -> Any:
+def _screen(block: Array, scores: Array, curves: Array, rows: Any, precision: float) -> Any:
     block, mean, inverse = centre_columns(_some_rows(block, rows), precision)
     block *= inverse
-    explained = _explained(block.mT, scores, scores if quadratic else None)[:, None]
+    explained = Step(block.mT, scores, curves).explained()[:, None]
     return mean, explained + 0 * inverse  # NaN marks a column that is not finite
+
+
+def _strongest(block: Array, scores: Array, precision: float) -> Array:
+    block, _, inverse = centre_columns(block, precision)
+    block *= inverse
+    return namespace(block).max(matmul(block, scores) ** 2, axis=0)
+
+
+def _larger(first: Array, second: Array) -> Array:
+    return namespace(first).maximum(first, second)
 
 
 def _some_rows(transposed: Array, rows: np.ndarray | None) -> Array:

@@ -16,12 +16,12 @@ from hdsdr.backend.kernels import sum_squares
 from hdsdr.blocks import open_source
 from hdsdr.reduction.coordinates import best_of, coordinate_test
 from hdsdr.reduction.dimension import FIRST_ROWS, dimension_test
-from hdsdr.reduction.fit import Fit, Predictors, Settings, canonical_order, fit
+from hdsdr.reduction.fit import ROWS_PER_PREDICTOR, Fit, Predictors, Settings, canonical_order, fit
 from hdsdr.reduction.principal import centre_columns
 from hdsdr.reduction.response import Response
 from hdsdr.reduction.results import CoordinateTest, DimensionTest
 from hdsdr.reduction.scores import pick
-from hdsdr.reduction.selection import Selection, select
+from hdsdr.reduction.selection import Selection, select, strongest_column
 from hdsdr.reduction.whitening import stored_precision
 
 
@@ -49,28 +49,43 @@ class Halves:
     settings: Settings
 
     @cached_property
-    def fits(self) -> list[tuple[Fit, np.ndarray]]:
-        """The fit on each half, and the columns that the other half selected for it."""
+    def order(self) -> np.ndarray:
         source, values = self.predictors.source.oriented(wide=True), self.response.values
         lengths = np.zeros(len(values))
         if len(np.unique(values, axis=0)) < len(values):
             lengths = source.reduce(_row_lengths, shared=[stored_precision(source)])
-        order = canonical_order(self.response, lengths)
-        halves = np.sort(order[::2]), np.sort(order[1::2])
+        return canonical_order(self.response, lengths)
+
+    @cached_property
+    def fits(self) -> list[tuple[Fit, np.ndarray]]:
+        """The fit on each half, and the columns that the other half selected for it."""
+        halves, fits = [np.sort(self.order[start::2]) for start in (0, 1)], []
+        for selecting, testing in halves, halves[::-1]:
+            try:
+                fits.append(self._fit(selecting, testing))
+            except ValueError as error:  # such as a rare class: the other half may still do
+                reason = error
+        if not fits:
+            raise ValueError(
+                f"a sparse fit is tested on half of the rows, where it fails: {reason}"
+            )
+        return fits
+
+    def _fit(self, selecting: np.ndarray, testing: np.ndarray) -> tuple[Fit, np.ndarray]:
+        if not all(self.response.rows(rows).varies().all() for rows in (selecting, testing)):
+            raise ValueError("y is constant")
         # The user's slices and folds were meant for all the rows, so halves take the defaults.
         cv = self.settings.cv if isinstance(self.settings.cv, Integral) else 5
-        settings, fits = replace(self.settings, n_slices=None, regularization=None, cv=cv), []
-        for selecting, testing in halves, halves[::-1]:
-            columns, values, _ = select(source, self.response, settings.method, 1, selecting)
-            X = _in_memory(self.predictors, pick(values, testing))
-            fits.append((fit(X, self.response.rows(testing), settings), columns))
-        return fits
+        settings = replace(self.settings, n_slices=None, regularization=None, cv=cv)
+        selection = select(self.predictors.source, self.response, settings.method, 1, selecting)
+        X = _in_memory(self.predictors, pick(selection.values, testing))
+        return fit(X, self.response.rows(testing), settings), selection.columns
 
     def dimension_test(
         self, form: str, count: int | None, permutations: int, seed: SeedSequence
     ) -> DimensionTest:
-        fits = [one for one, _ in self.fits]
-        if form == "auto" and not all(one.roomy for one in fits):
+        fits, automatic = [one for one, _ in self.fits], form == "auto"
+        if automatic and not all(one.roomy for one in fits):
             form = "permutation"
         tests = [dimension_test(one, form, count or FIRST_ROWS, permutations, seed) for one in fits]
         tables = [np.column_stack([test.statistic, test.df, test.pvalue]) for test in tests]
@@ -78,6 +93,8 @@ class Halves:
             best_of([table[m] for table in tables if m < len(table)], tried=2)
             for m in range(max(map(len, tables)))
         ]
+        if automatic:
+            rows[0] = self._any_signal(rows[0], 2 * permutations + 1, seed)
         statistic, df, pvalue = np.array(rows).T
         return DimensionTest(statistic, df, pvalue, tests[0].method, split=True)
 
@@ -90,6 +107,20 @@ class Halves:
         ] or [CoordinateTest(0.0, 0.0, 1.0, "unselected")]
         best = min(tests, key=lambda test: test.pvalue)
         return replace(best, pvalue=min(2 * best.pvalue, 1.0), split=True)
+
+    def _any_signal(
+        self, split: tuple[float, float, float], permutations: int, seed: SeedSequence
+    ) -> tuple[float, float, float]:
+        """Half the rows can miss a faint trend among many columns, so all the rows get a say."""
+        source, method = self.predictors.source, self.settings.method
+        n, p = source.shape
+        if method.second_order or n >= ROWS_PER_PREDICTOR * p:
+            return split
+        if split[2] * (permutations + 1) <= 1:  # no permutation p-value is smaller
+            return best_of([split], tried=2)
+        orders = np.tile(self.order, (permutations + 1, 1))
+        orders[1:] = np.random.default_rng(seed).permuted(orders[1:], axis=1)
+        return best_of([split, strongest_column(source, self.response, method, orders)])
 
 
 def sparse_fit(

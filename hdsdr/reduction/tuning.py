@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, filled, identity, namespace, to_host, working
+from hdsdr.backend.arrays import TINY, Array, identity, namespace, to_host, working
 from hdsdr.backend.kernels import gram, inverse_root, matmul, sum_squares
 from hdsdr.reduction.kernels import Method
 from hdsdr.reduction.moments import spreads_of
@@ -66,7 +66,8 @@ def tune(
         spreads = spreads_of(known, targets) / len(train) if method.second_order else None
         kernel = method.kernel(matmul(targets.mT, known) / len(train), spreads, scores.shares)
         unseen = pick(rows, np.setdiff1d(np.arange(n), train))
-        directions.append(_without_rows(unseen, kernel.leading(weights, start), weights, n))
+        found = _without_rows(unseen, kernel.leading(weights, start), weights, n)
+        directions.append(_finite(found))
         index = matmul(rows, directions[-1])
         agreement = agreement + _agreement(index, dense, train, test, method)
     cross, first, second = to_host(agreement)
@@ -120,5 +121,9 @@ def _agreement(
         predicted = matmul(unseen, slopes / xp.sqrt(sum_squares(slopes, -2)))
         products = held_out * predicted, held_out**2, predicted**2
         sums.append(xp.stack([xp.sum(product, axis=0) for product in products]))
-    total = xp.stack(sums, axis=1)
-    return xp.where(xp.isfinite(total), total, filled((), 0.0, total))  # a fold with no variation
+    return _finite(xp.stack(sums, axis=1))
+
+
+def _finite(x: Array) -> Array:
+    """A fold in which nothing varies gives 0 / 0, and should count for nothing."""
+    return namespace(x).where(namespace(x).isfinite(x), x, 0.0)

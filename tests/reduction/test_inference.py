@@ -144,6 +144,15 @@ def test_sparse_fits_select_the_active_predictors(rng, kind, shape, link, active
     assert fit.coordinate_test(-1).pvalue < 0.01
 
 
+def test_a_faint_sparse_trend_is_not_called_noise(rng):
+    found = []
+    for _ in range(10):
+        X = rng.normal(size=(200, 1000))
+        y = X[:, :5].sum(axis=1) / 5**0.5 + rng.normal(size=200)
+        found.append(hdsdr.SIR(sparse=True).fit(X, y).dimension_)
+    assert found.count(1) >= 9
+
+
 def test_bootstrap_errors_match_the_spread_over_samples(rng):
     def fit():
         X = rng.normal(size=(300, 4))

@@ -143,6 +143,16 @@ def test_a_response_that_is_nearly_all_ties(rng):
     assert_array_equal(np.bincount(hdsdr.SAVE(n_slices=4).fit(X, y).slices_), [6, 94])
 
 
+def test_a_half_without_variation_is_explained(rng):
+    with pytest.raises(ValueError, match=r"half of the rows.*y is constant"):
+        hdsdr.OLS(sparse=True).fit(rng.normal(size=(30, 5)), np.arange(30) == 0).summary()
+
+
+def test_a_balanced_indicator_has_no_curvature(rng):
+    fit = hdsdr.PHD().fit(np.arange(40)[:, None] % 2, rng.normal(size=40))
+    assert fit.dimension_test().pvalue.tolist() == [1]
+
+
 def test_changed_data_is_noticed(rng):
     X = rng.normal(size=(5000, 10))
     fit = hdsdr.SAVE(1).fit(X, X[:, 0] ** 2)
