@@ -36,7 +36,7 @@ def subject_names(table: Table, column: int | None, group: int | None = None) ->
             f"{table.row(second)}{where}. A table with one row per visit needs the subject, time "
             f"and value options; if {table.title(column)!r} does not name the subjects, exclude it"
         )
-    return names.to_numpy()[codes]
+    return names.to_numpy(copy=True)  # distinct, and so in the order of the rows
 
 
 def subject_codes(table: Table, column: int) -> tuple[np.ndarray, pd.Index]:

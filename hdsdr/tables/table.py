@@ -219,7 +219,7 @@ def _factorized(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
         return codes, pd.Index(distinct.tolist()) if cells.dtype == "category" else distinct
     starts = np.flatnonzero(cells.ne(cells.shift()).to_numpy(bool, na_value=True))
     codes, distinct = pd.factorize(cells.iloc[starts])
-    return np.repeat(codes, np.diff(starts, append=len(cells))), distinct
+    return np.repeat(codes.astype(np.int32), np.diff(starts, append=len(cells))), distinct
 
 
 def _whole(values: np.ndarray) -> np.ndarray:

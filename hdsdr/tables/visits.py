@@ -28,7 +28,7 @@ class Visits:
     def of(cls, table: Table, subject: int, time: int) -> "Visits":
         codes, names = subject_codes(table, subject)
         order = names.argsort()  # sorted, so that the order of the rows does not matter
-        codes, names = np.argsort(order)[codes], names[order]
+        codes, names = _narrow(np.argsort(order))[codes], names[order]
         visits = cls(table, names.to_numpy(), codes, *_times(table, time))
         visits._check_single()
         return visits
@@ -38,10 +38,15 @@ class Visits:
         return f"{self.time_name} {label}" if BARE.fullmatch(label) else label
 
     def _check_single(self) -> None:
-        cells = self.who * len(self.time_labels) + self.when
-        crowded = cells.max() < 4 * len(cells)  # else counting would take too much memory
-        if np.bincount(cells).max() > 1 if crowded else not pd.Index(cells).is_unique:
-            second = int(np.argmax(pd.Index(cells).duplicated()))
+        shape = len(self.subjects), len(self.time_labels)
+        if shape[0] * shape[1] < 32 * len(self.who):  # ticking off a grid is quicker than hashing
+            seen = np.zeros(shape, dtype=bool)
+            seen[self.who, self.when] = True
+            if np.count_nonzero(seen) == len(self.who):
+                return
+        cells = np.ravel_multi_index((self.who, self.when), shape)
+        if (repeats := pd.Index(cells).duplicated()).any():
+            second = int(np.argmax(repeats))
             first = int(np.argmax(cells == cells[second]))
             raise ValueError(
                 f"subject {self.subjects[self.who[first]]} has two rows at "
@@ -136,4 +141,9 @@ def _in_order(
     keys: np.ndarray, labels: list[str], codes: np.ndarray
 ) -> tuple[np.ndarray, list[str], np.ndarray]:
     distinct, first, position = np.unique(keys, return_index=True, return_inverse=True)
-    return distinct, [labels[i] for i in first], position[codes]
+    return distinct, [labels[i] for i in first], _narrow(position)[codes]
+
+
+def _narrow(positions: np.ndarray) -> np.ndarray:
+    """With millions of rows, much of the time goes into touching new memory."""
+    return positions.astype(np.min_scalar_type(len(positions)))

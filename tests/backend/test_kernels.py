@@ -68,6 +68,12 @@ def test_products(run, draw):
     assert_all(run(kernels.sum_squares, thin, -2), np.sum(thin**2, axis=-2))
 
 
+@pytest.mark.parametrize("shape", [(300, 2000), (2000, 300)])
+def test_a_large_matrix_times_a_few_columns(run, shape, rng):
+    a, b = rng.standard_normal(shape), rng.standard_normal((shape[1], 2))
+    assert_all(run(kernels.matmul, a, b), a @ b)
+
+
 def test_symmetric_products(run, draw, rng):
     S, x = definite(draw), rng.standard_normal(draw.side)
     for b in (draw(columns=2), draw(columns=9)):
@@ -82,6 +88,8 @@ def test_symmetric_products(run, draw, rng):
 def test_grams(run, draw, rng):
     a, S = draw(rows=11), definite(draw)
     assert_all(run(kernels.gram, a), a.mT @ a)
+    weights = a[..., 0]
+    assert_all(run(kernels.weighted_gram, a, weights), a.mT * weights[..., None, :] @ a)
     assert_all(run(kernels.add_gram, a), a.mT @ a, np.tril)
     assert_all(run(kernels.add_gram, a, S, overwrites=True), S + a.mT @ a, np.tril)
     for half in run(kernels.add_gram, a):
@@ -99,6 +107,8 @@ def test_triangles(run, draw):
     assert_all(run(kernels.inverse_root, S), np.linalg.inv(lower))
     assert_all(run(kernels.invert_lower, lower), np.linalg.inv(lower))
     assert_all(run(kernels.solve_lower, lower, b), np.linalg.solve(lower, b))
+    assert_all(run(kernels.solve_lower, lower, b, transposed=True), np.linalg.solve(lower.mT, b))
+    assert_all(run(kernels.times_lower, b.mT, lower), b.mT @ lower.mT)
     assert_all(run(kernels.lower_gram, lower), lower.mT @ lower)
     assert_all(run(kernels.upper_gram, upper), upper.mT @ upper)
     assert_all(run(kernels.upper_product, upper, lower.mT), upper @ lower.mT)
