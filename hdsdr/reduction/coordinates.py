@@ -1,7 +1,6 @@
 """Which predictors matter: tests that some columns add nothing to the others."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,10 @@ import numpy as np
 from hdsdr.backend.arrays import Array, diagonal, namespace, to_host, working
 from hdsdr.backend.kernels import eigh, gram, matmul, qr, squared_norm
 from hdsdr.backend.tails import chi2_tail
-from hdsdr.blocks import open_source
 from hdsdr.reduction.asymptotic import normal_theory, products, satterthwaite, weighted
 from hdsdr.reduction.corrected import corrected, interaction
 from hdsdr.reduction.dimension import check_form, is_classical, second_order_law
-from hdsdr.reduction.fit import Fit, Predictors, make_scores
-from hdsdr.reduction.fit import fit as refit
+from hdsdr.reduction.fit import Fit, make_scores
 from hdsdr.reduction.principal import Principal, centre_columns
 from hdsdr.reduction.results import CoordinateTest
 from hdsdr.reduction.scores import centred, pick
@@ -94,18 +91,16 @@ def _conditional(fit: Fit, columns: np.ndarray) -> tuple[float, float, float]:
     that model it is noise, independent of anything made from the response and the others.
     """
     source, method = fit.predictors.source, fit.solution.method
-    xp, (n, p) = namespace(source.like), source.shape
+    xp, n = namespace(source.like), source.shape[0]
     tested, _, inverse = centre_columns(gather(source, columns).mT, stored_precision(source))
-    tested = (tested * inverse).mT
-    scores = targets = make_scores(fit.response, fit.settings, tested).dense()
-    if len(columns) < p:
-        others = Predictors(open_source(gather(source, np.setdiff1d(np.arange(p), columns)), "X"))
-        tested = _innovations(others.principal, tested)
+    tested, scored = (tested * inverse).mT, make_scores(fit.response, fit.settings, source.like)
+    scores = targets = scored.dense()
+    others = fit.predictors.principal.without(tested)
+    if others.variances.shape[0]:
         if method.second_order:  # an index bends with a new column through their product
-            without = refit(others, fit.response, replace(fit.settings, regularization=None))
-            index = matmul(without.solution.rows(without.source), without.solution.vectors[:, :1])
-            targets = xp.concat([scores, products(scores, index)], axis=1)
-        targets = _innovations(others.principal, targets)
+            index = matmul(others.rows, others.solve(scored, method, fit.ridge).directions(1))
+            targets = xp.concat([scores, products(scores, index / xp.std(index))], axis=1)
+        tested, targets = _innovations(others, tested), _innovations(others, targets)
     pairs = [(tested, targets)] + [(tested**2, scores)] * method.second_order
     return best_of(
         [_pillai(_orthonormal(first), _orthonormal(second), n) for first, second in pairs]

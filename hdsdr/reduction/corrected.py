@@ -33,13 +33,13 @@ def corrected(solution: Solution, source: Source, basis: Array, count: int) -> T
     solution.check_unchanged(plain[0, 1])
     # Each |v|² as a combination of the terms that the pass has multiplied.
     terms = np.eye(len(plain))
-    lengths = (
-        terms[1] - np.tri(count, count - 1, -1) @ terms[2:] if whole else terms[None, 2:].sum(1)
-    )
-    unevenness = _unevenness(
-        _square(lengths, plain)[0], (fourths if whole else plain.diagonal()[2:]) - 1
-    )
+    if whole:
+        lengths = terms[1] - np.tri(count, count - 1, -1) @ terms[2:]
+    else:
+        lengths, fourths = terms[2:].sum(axis=0, keepdims=True), plain.diagonal()[2:]
+    unevenness = _unevenness(_square(lengths, plain)[0], fourths - 1)
 
+    # The regression of |v|² on |u|², and the total weight of what it leaves and of the rest.
     others = terms[1] - lengths
     others -= np.outer(others @ plain[0], terms[0])
     others *= (np.vecdot(others @ plain, lengths) / (_square(others, plain) + 1e-12))[:, None]
@@ -49,7 +49,10 @@ def corrected(solution: Solution, source: Source, basis: Array, count: int) -> T
     rest[1:] = np.maximum(rest, c * _square(lengths, plain) * (1 - 1 / k))[1:]
 
     sizes, traces = (x[..., :count] for x in solution.kernel.tails(basis))
-    statistic = n / 2 * (sizes + np.sum((traces - scored @ others.T) ** 2 - traces**2, axis=0) / k)
+    # The link may or may not pass that part on to the traces, so any share of it is excused.
+    predicted = scored @ others.T
+    excused = np.clip(traces, np.minimum(predicted, 0), np.maximum(predicted, 0))
+    statistic = n / 2 * (sizes + np.sum((traces - excused) ** 2 - traces**2, axis=0) / k)
     typical = unevenness * rest / np.maximum(pairs(k) - 1, 1)
     first, second, third = (
         c * (isotropic**j + rest * typical ** (j - 1)) / (2 * c) ** j for j in (1, 2, 3)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from hdsdr.backend.arrays import Array, identity, namespace, to_host
+from hdsdr.backend.arrays import Array, to_host
 from hdsdr.backend.kernels import sum_squares
 from hdsdr.blocks import Source, open_source
 from hdsdr.reduction.kernels import Method
@@ -115,11 +115,7 @@ def fit(predictors: Predictors, response: Response, settings: Settings) -> Fit:
             ridges = candidate_ridges(principal.variances)
             tuning = _tune(principal, response, scores, settings, ridges)
             ridge = tuning.ridge
-        variances = principal.variances
-        scaling = identity(variances.shape[0], variances) / namespace(variances).sqrt(
-            variances + ridge
-        )
-        solution = solve(open_source(principal.rows, "X"), scores, method, lambda *_: scaling)
+        solution = principal.solve(scores, method, ridge)
     if not ridge and solution.rank >= n - 1:
         raise ValueError(
             f"regularization=0 needs more than p + 1 samples: {n} rows of {p} predictors fit any "

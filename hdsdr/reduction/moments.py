@@ -58,10 +58,9 @@ def hessians(source: Source, scores: Scores, mean: Array, trend: Array) -> tuple
     sums, parts = source.reduce(_hessians, _merge_hessians, [scores.rows], [mean, trend])
     residuals = xp.concat(parts)
     variances, axes = eigh(add_gram(residuals) / (n - 1))
-    spreads = xp.sqrt(xp.where(variances > EXACT_FIT, variances, xp.inf))
-    standardiser = matmul(axes / spreads, axes.mT)
+    standardiser = (axes * xp.where(variances > EXACT_FIT, variances**-0.5, 0.0)) @ axes.mT
     flat = matmul(standardiser / n, xp.reshape(sums, (scores.df, -1)))
-    unit = scores.unit * float(xp.abs(variances[0])) ** 0.5 if scores.df == 1 else 1.0
+    unit = scores.unit * abs(float(variances[0])) ** 0.5 if scores.df == 1 else 1.0
     standardised = scores._replace(rows=matmul(residuals, standardiser), unit=unit)
     return xp.reshape(flat, sums.shape), standardised
 

@@ -6,15 +6,18 @@ It comes from the short-side Gram matrix, so no p × p matrix is formed when p >
 from dataclasses import dataclass
 from typing import Any
 
-from hdsdr.backend.arrays import Array, diagonal, filled, namespace, working
+import numpy as np
+
+from hdsdr.backend.arrays import Array, diagonal, filled, identity, namespace, to_host, working
 from hdsdr.backend.devices import check_fits
-from hdsdr.backend.kernels import add_gram, matmul, mirror, sum_squares
-from hdsdr.blocks import Source
+from hdsdr.backend.kernels import add_gram, eigh, gram, matmul, mirror, sum_squares
+from hdsdr.blocks import Source, open_source
 from hdsdr.blocks.trees import tree_add
 from hdsdr.linalg.scatter import check_magnitude
+from hdsdr.reduction.kernels import Method
 from hdsdr.reduction.moments import moments, shifted
-from hdsdr.reduction.scores import Scores
-from hdsdr.reduction.solution import whiten
+from hdsdr.reduction.scores import Scores, pick
+from hdsdr.reduction.solution import Solution, solve, whiten
 from hdsdr.reduction.whitening import (
     inverse_scale,
     principal_axes,
@@ -24,6 +27,7 @@ from hdsdr.reduction.whitening import (
 )
 
 SQUARE_ARRAYS = 12  # short-side matrices held at once while a ridge is tuned and tested
+DOWNDATE_ERROR = 1e-12  # times the largest eigenvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,20 @@ class Principal:
         mean, found = source.map(_combine_columns, shared=[duals, stored_precision(source)])
         return mean.mT, found
 
+    def solve(self, scores: Scores, method: Method, ridge: float) -> Solution:
+        scaling = identity(self.variances.shape[0], self.rows) / (self.variances + ridge) ** 0.5
+        return solve(open_source(self.rows, "X"), scores, method, lambda *_: scaling)
+
+    def without(self, columns: Array) -> "Principal":
+        """The coordinates of X less some of its standardised (n, k) columns, with no pass."""
+        xp, n = namespace(columns), self.rows.shape[0]
+        basis = self.rows / xp.sqrt(self.variances)
+        removed = gram(matmul(columns.mT, basis) / n)
+        values, vectors = eigh(identity(basis.shape[1], basis) * self.variances - removed)
+        kept = np.flatnonzero(to_host(values > DOWNDATE_ERROR * xp.max(self.variances)))
+        values = pick(values, kept)
+        return Principal(matmul(basis, pick(vectors, kept, axis=1)) * xp.sqrt(values), values)
+
 
 def decompose(source: Source) -> Principal:
     """One pass if X is wide, two if it is tall."""
@@ -53,11 +71,11 @@ def decompose(source: Source) -> Principal:
     size = source.short
     check_fits(8 * SQUARE_ARRAYS * size**2, f"a short side of {size:,}", source.like)
     if source.wide:
-        gram, offsets = source.fold(_add_columns, tree_add, shared=[stored_precision(source)])
-        check_magnitude(diagonal(gram), source, "X")
+        lower, offsets = source.fold(_add_columns, tree_add, shared=[stored_precision(source)])
+        check_magnitude(diagonal(lower), source, "X")
         # The errors of the p columns spread over the n coordinates of the Gram matrix.
         noise = rounding_variance(source, offsets / source.long) * source.long / n
-        variances, vectors = principal_axes(mirror(gram) / n, xp.broadcast_to(noise, (n,)))
+        variances, vectors = principal_axes(mirror(lower) / n, xp.broadcast_to(noise, (n,)))
         return Principal(vectors * xp.sqrt(n * variances), variances)
     nothing = Scores(filled((n, 0), 0.0, source.like), None, None, 0)
     mean, covariance, *_ = moments(source, nothing, by_slice=False)
@@ -81,10 +99,10 @@ def centre_columns(block: Array, precision: float) -> tuple[Array, Array, Array]
 
 
 def _add_columns(total: Any, block: Array, precision: float) -> tuple[Array, Array]:
-    gram, offsets = total or (None, 0.0)
+    lower, offsets = total or (None, 0.0)
     block, mean, inverse = centre_columns(block, precision)
     block *= inverse
-    return add_gram(block, gram), offsets + sum_squares(mean * inverse, -2)
+    return add_gram(block, lower), offsets + sum_squares(mean * inverse, -2)
 
 
 def _combine_columns(block: Array, duals: Array, precision: float) -> tuple[Array, Array]:

@@ -84,6 +84,18 @@ def test_auto_finds_the_dimension(rng, kind, link, dimension, p):
         assert fit.ladle(30).dimension == dimension
 
 
+@pytest.mark.parametrize("tails", ["heavy", "light"])
+def test_tails_add_no_direction_in_a_large_sample(rng, tails):
+    n = 100_000
+    if tails == "heavy":
+        X = rng.normal(size=(n, 5)) / np.sqrt(rng.chisquare(15, (n, 1)) / 15)
+        index = X[:, 0]
+    else:
+        index = rng.normal(size=n)
+        X = rng.uniform(-2, 2, size=(n, 5)) + index[:, None]
+    assert hdsdr.PHD().fit(X, np.abs(index) + 0.2 * rng.normal(size=n)).dimension_ == 1
+
+
 def test_auto_goes_past_the_first_few_tests(rng):
     X = rng.normal(size=(6000, 9))
     assert hdsdr.PHD().fit(X, X[:, :7] ** 2 @ (-1) ** np.arange(7)).dimension_ == 7
