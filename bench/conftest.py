@@ -1,43 +1,14 @@
 """Races between hdsdr and its peers. Each file's table goes to bench/results/<name>.md."""
 
-import time
-import tracemalloc
 from collections import defaultdict
 
 import pytest
 
 from bench.report import RESULTS, markdown, write
+from bench.timing import best_time, peak_bytes, rounds_for
 from hdsdr.backend.devices import gpu_names
 
-BUDGET = 1.0  # seconds of repeats for each contender
-SETTLE = 0.15  # lets the previous contender's BLAS threads stop spinning
 TABLES = defaultdict(list)
-
-
-def timed(function):
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
-
-
-def rounds_for(function):
-    """Warm up, and choose how many timings fit the budget."""
-    time.sleep(SETTLE)
-    first = timed(function)
-    first = timed(function) if first < BUDGET else first  # the first call may import
-    return int(min(max(BUDGET / first, 3 if first < BUDGET else 1), 500))
-
-
-def best_time(function):
-    return min(timed(function) for _ in range(rounds_for(function)))
-
-
-def peak_bytes(function):
-    tracemalloc.start()
-    function()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 @pytest.fixture

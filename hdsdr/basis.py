@@ -77,6 +77,13 @@ def fourier(times: Any, q: int, *, period: float | None = None) -> BasisMatrix:
     return _remember(partial(_waves, q, period), times, names)
 
 
+def of_kind(kind: str, times: Any, size: int, period: float | None = None) -> Any:
+    """The `basis` argument for a "polynomial" of degree `size`, or that many of the other kinds."""
+    if kind == "fourier":
+        return fourier(times, size, period=period)
+    return spline(times, size) if kind == "spline" else size
+
+
 def as_times(times: Any) -> np.ndarray:
     """Finite times as a vector on the host."""
     values = to_host(as_finite(times, "times")).astype(np.float64)

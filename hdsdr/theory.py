@@ -4,6 +4,7 @@ They are here to be studied. The dispersion formulas for p > n′ hold only when
 to I, so `growth_curve` does not use them.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hdsdr.backend.arrays import Array, cast, computing_on, namespace, working
@@ -124,7 +125,9 @@ def _trace(Y: Any, design: Any, sigma: Any, means: Array | None) -> Trace:
 
 def _whitened_squares(problem: Problem, whitener: Array, means: Array | None) -> Array:
     if means is None:
-        return masked(squared_norm(problem.residuals.times(whitener.mT)), problem.fault)
+        by_rows = replace(problem.residuals, source=problem.source.oriented(wide=False))
+        norms = by_rows.expand_with_norms(whitener[:, :0], whitener)[1]
+        return masked(namespace(norms).sum(norms, axis=-1), problem.fault)
     design = problem.design
     gaps = design.orthonormal.mT @ design.matrix @ (problem.means - means)
     return masked(squared_norm(gaps @ whitener.mT), problem.fault)

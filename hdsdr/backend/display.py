@@ -1,10 +1,12 @@
 """How results print: as text in a terminal and as a table in a notebook."""
 
+import re
 from abc import ABC, abstractmethod
 from html import escape
 from typing import Any
 
 LONGEST_TABLE, EXCERPT = 400, 20
+CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Tabular(ABC):
@@ -21,7 +23,7 @@ class Tabular(ABC):
     def summary(self) -> str:
         """The result as printable text. The middle of a very long table is left out."""
         frame = self.to_frame()
-        return f"{self.heading()}\n\n{frame.to_string(**_layout(frame))}"
+        return printable(f"{self.heading()}\n\n{frame.to_string(**_layout(frame))}")
 
     def __repr__(self) -> str:
         return self.summary()
@@ -29,6 +31,11 @@ class Tabular(ABC):
     def _repr_html_(self) -> str:
         frame, heading = self.to_frame(), escape(self.heading()).replace("\n", "<br>")
         return f"<p>{heading}</p>{frame.to_html(**_layout(frame))}"
+
+
+def printable(text: str) -> str:
+    """Spell out the characters with which a label could take over a terminal or break an SVG."""
+    return CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _layout(frame: Any) -> dict[str, Any]:

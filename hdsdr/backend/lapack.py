@@ -14,7 +14,7 @@ from scipy.linalg import blas, eigh_tridiagonal, lapack
 
 from hdsdr.backend.arrays import Array
 
-SMALL_PRODUCT = 2**15  # multiplications; NumPy's BLAS does these on one thread, with less overhead
+SMALL_PRODUCT = 2**13  # multiplications; NumPy's BLAS does these on one thread, with less overhead
 SMALL_SIDE = 48  # up to here, vectorising across a batch beats one LAPACK call per matrix
 FEW_COLUMNS = 5
 PANEL = 2**19  # values that stay in the cache, and that BLAS still shares among threads

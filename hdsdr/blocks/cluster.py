@@ -25,7 +25,7 @@ class DaskSource(Source):
         self, function: Callable[..., Any], along: Sequence[Array] = (), shared: Sequence[Any] = ()
     ) -> Any:
         parts = self._pass(partial(Source.map, function=function), along, shared)
-        return tree_concat(dask.compute(*parts), axis=-2)
+        return tree_concat(_compute(parts), axis=-2)
 
     def fold(
         self,
@@ -39,12 +39,12 @@ class DaskSource(Source):
         while len(totals) > 1:
             pairs = [totals[i : i + 2] for i in range(0, len(totals), 2)]
             totals = [dask.delayed(merge)(*pair) if pair[1:] else pair[0] for pair in pairs]
-        return totals[0].compute()
+        return _compute(totals)[0]
 
     def map_problems(self, function: Callable[..., Any]) -> Any:
         task = _constant(partial(_run_problems, self._template(), function))
         parts = [dask.delayed(call)(task, chunk) for chunk, _ in self._chunks(axis=0)]
-        return tree_concat(dask.compute(*parts), axis=0)
+        return tree_concat(_compute(parts), axis=0)
 
     def _pass(
         self, run: Callable[..., Any], along: Sequence[Array], shared: Sequence[Any]
@@ -70,6 +70,12 @@ class DaskSource(Source):
         edges = pairwise(accumulate(array.chunks[axis], initial=0))
         chunks = zip(array.to_delayed().ravel(), edges, strict=True)
         return [(chunk, slice(start, stop)) for chunk, (start, stop) in chunks if stop > start]
+
+
+def _compute(parts: list[Any]) -> tuple[Any, ...]:
+    # Thin operands ride in the graph on purpose: scattered data would die with their worker.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "100 GB"}):
+        return dask.compute(*parts)
 
 
 def _constant(value: Any) -> Any:

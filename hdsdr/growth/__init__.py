@@ -3,8 +3,8 @@
 from hdsdr.growth.curve import growth_curve
 from hdsdr.growth.extended import ExtendedFit, extended_growth_curve
 from hdsdr.growth.fit import GrowthCurveFit
-from hdsdr.growth.manova import ManovaResult, manova
 from hdsdr.growth.selection import BasisChoice, select_basis
+from hdsdr.growth.variance_analysis import ManovaResult, manova
 
 __all__ = [
     "BasisChoice",

@@ -142,4 +142,4 @@ def _summarize(
     problem: Problem, estimator: Callable[..., Estimate], *argument: Any
 ) -> tuple[Array, Estimate]:
     """The means and the estimate, without its terms for each subject."""
-    return problem.means, estimator(problem, *argument)._replace(influence=None)
+    return problem.means, estimator(problem, *argument)._replace(influence=None, distances=None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ class Design:
     borrows: bool
     """Whether the last class is too small for its own covariance, and uses all subjects'."""
     class_df: Array
+    class_sizes: Array
+    """How many subjects with a residual stand behind each class's covariance."""
     loadings: Array
     """F with F F′ = (D′D)⁻¹, whose columns each carry the noise of one class."""
     owner: np.ndarray
@@ -46,6 +49,10 @@ class Design:
     @property
     def pooled(self) -> bool:
         return self.class_df.shape[0] == 1
+
+    @cached_property
+    def _members(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.classes == g) for g in range(self.class_df.shape[0])]
 
     def pool(self, sums: list[Array]) -> Array:
         """Stack one matrix per class on axis -3, with borrowing classes given the total."""
@@ -58,13 +65,12 @@ class Design:
 
     def average(self, first: Array, second: Array) -> Array:
         """The mean of firstᵢ secondᵢ′ in each class, over the subjects that have a residual."""
-        xp, counted = namespace(first), namespace(first).sign(self.slack)
         if self.pooled:
-            return (matmul(first.mT, second) / xp.sum(counted))[..., None, :, :]
-        members = [np.flatnonzero(self.classes == g) for g in range(self.class_df.shape[0])]
-        sums = [matmul(take_rows(first, rows).mT, take_rows(second, rows)) for rows in members]
-        counts = [xp.sum(take_rows(counted, rows), axis=0, keepdims=True) for rows in members]
-        return self.pool(sums) / self.pool(counts)
+            return matmul(first.mT, second)[..., None, :, :] / self.class_sizes[0]
+        sums = [
+            matmul(take_rows(first, rows).mT, take_rows(second, rows)) for rows in self._members
+        ]
+        return self.pool(sums) / self.class_sizes[:, None, None]
 
 
 def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: bool) -> Design:
@@ -86,10 +92,15 @@ def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: boo
     slack[slack < 1e-9] = 0
     df = n - len(names)
     if equal_cov:
-        classes = np.zeros(n, np.intp), False, np.full(1, df, float)
+        classes = (
+            np.zeros(n, np.intp),
+            False,
+            np.array([df], float),
+            np.array([np.count_nonzero(slack)], float),
+        )
         parts = inverse, np.zeros(len(names), np.intp)
     else:
-        classes = _classes(_patterns(matrix) if codes is None else codes, slack)
+        classes = _classes(_patterns(matrix)[1] if codes is None else codes, slack)
         if len(names) == groups:
             parts = inverse, classes[0][matrix.argmax(axis=0)]
         else:
@@ -97,6 +108,15 @@ def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: boo
     owners = np.eye(len(classes[2]))[parts[1]]
     factors = matrix, orthonormal, solver, norms
     return Design(*factors, df, slack[:, None], names, groups, *classes, *parts, owners)
+
+
+def subject_labels(design: Design) -> np.ndarray:
+    matrix, names = to_host(design.matrix), np.array(design.names)
+    if design.groups:
+        return names[matrix[:, : design.groups].argmax(axis=1)]
+    patterns, codes = _patterns(matrix)
+    signs = [np.char.add(np.where(row < 0, "−", ""), names)[row != 0] for row in patterns]
+    return np.array([" & ".join(row) or "others" for row in signs])[codes]
 
 
 def encode(labels: Any, name: str) -> tuple[np.ndarray, list[str]]:
@@ -153,7 +173,7 @@ def _covariate_columns(covariates: Any, n: int) -> dict[str, np.ndarray]:
         named = {f"covariate{j + 1}": column.tolist() for j, column in enumerate(table.T)}
     else:
         named = {str(getattr(covariates, "name", None) or "covariate"): covariates}
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, values in named.items():
         what = f"covariate {name!r}"
         if np.shape(values) != (n,):
@@ -174,19 +194,21 @@ def _is_text(values: Any, what: str) -> bool:
     return True in kinds
 
 
-def _patterns(matrix: np.ndarray) -> np.ndarray:
-    """The groups that a design matrix implies: distinct rows of its coded columns."""
+def _patterns(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The groups that a design matrix implies: its coded columns' distinct rows, and whose."""
     coded = np.isin(matrix, (-1, 0, 1)).all(axis=0)
-    return np.unique(matrix * coded, axis=0, return_inverse=True)[1].ravel()
+    return np.unique(matrix * coded, axis=0, return_inverse=True)
 
 
-def _classes(codes: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, bool, np.ndarray]:
+def _classes(
+    codes: np.ndarray, slack: np.ndarray
+) -> tuple[np.ndarray, bool, np.ndarray, np.ndarray]:
     """One class per group, but a last one for all the groups that are too small for their own."""
     own = np.bincount(codes, slack) >= LEAST_CLASS_DF
     classes = np.where(own, np.cumsum(own) - 1, own.sum())[codes]
-    df = np.bincount(classes, slack)
-    df[own.sum() :] = slack.sum()
-    return classes, not own.all(), df
+    df, sizes = np.bincount(classes, slack), np.bincount(classes, slack > 0)
+    df[own.sum() :], sizes[own.sum() :] = df.sum(), sizes.sum()
+    return classes, not own.all(), df, sizes
 
 
 def _loadings(

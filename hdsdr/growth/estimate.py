@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hdsdr.backend.arrays import TINY, Array, namespace
+from hdsdr.backend.kernels import matmul
 from hdsdr.growth.design import Design
 from hdsdr.growth.problem import Problem
 
@@ -56,8 +57,12 @@ class Covariance(NamedTuple):
         xp = namespace(self.noise)
         other_terms, other_groups = other or (terms, groups)
         within = xp.sum((terms @ self.noise) * other_terms, axis=-1)
-        between = ((groups @ design.loadings) * (other_groups @ design.loadings)) @ design.owners
-        between = between + xp.sum((groups @ self.inflation) * other_groups, axis=-1)[..., None]
+        loadings = matmul(groups, design.loadings)
+        products = loadings * (matmul(other_groups, design.loadings) if other else loadings)
+        between = matmul(products, design.owners)
+        between = (
+            between + xp.sum(matmul(groups, self.inflation) * other_groups, axis=-1)[..., None]
+        )
         return within[..., None] * between.mT[..., None, :]
 
     def errors(self, parts: Array) -> tuple[Array, Array]:
@@ -71,17 +76,32 @@ class Covariance(NamedTuple):
         return variance**0.5, 1 / xp.sum((parts / variance[..., None, :, :]) ** 2 / df, axis=-3)
 
 
+class Distances(NamedTuple):
+    """Squared lengths, in the metric of the weight, of what the basis leaves."""
+
+    means: Array
+    """(..., k, k): the inner products of the group means."""
+    subjects: Array
+    """(..., n, 1): each residual's, as if it were a new curve."""
+
+    @classmethod
+    def of(cls, design: Design, means: Array, remainder: Array) -> "Distances":
+        usable = (design.slack > 0) & (remainder > 0)
+        return cls(means, namespace(means).where(usable, design.slack / remainder - 1, 0.0))
+
+
 class Estimate(NamedTuple):
     coef: Array
     """(..., q, k)."""
     covariance: Covariance
-    influence: Array | None
-    """(..., n, q): the estimator applied to each subject's left-out residual, if needed."""
+    influence: Array
+    """(..., n, q): the estimator applied to each subject's left-out residual, or None."""
     weight: Array
     penalty: Array
     fault: Array
     plug_in: Array | None = None
     """(A′S⁺A)⁻¹, for the weight S⁺."""
+    distances: Distances | None = None
 
 
 def from_influence(problem: Problem, influence: Array, lost: Array | float = 0.0) -> Covariance:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from hdsdr.backend.arrays import Array, computing_on
-from hdsdr.backend.checks import check_choice, check_probability
+from hdsdr.backend.checks import check_choice
 from hdsdr.growth import contrasts, diagnostics
-from hdsdr.growth.bands import Band, half_widths
-from hdsdr.growth.estimate import Estimate
+from hdsdr.growth.estimate import Covariance, Estimate
 from hdsdr.growth.fitted import Data, Fitted
 from hdsdr.growth.problem import describe_faults
 from hdsdr.growth.results import HypothesisTest, adjust, coefficient_table, interval, outcome_fields
@@ -50,6 +49,10 @@ class GrowthCurveFit(Fitted):
     @property
     def _coordinates(self) -> Array:
         return self._estimate.coef
+
+    @property
+    def _covariance(self) -> Covariance:
+        return self._estimate.covariance
 
     @property
     def terms(self) -> list[str]:
@@ -126,47 +129,6 @@ class GrowthCurveFit(Fitted):
         fields = outcome_fields(outcome, data.fault, data.source.dtype)
         return HypothesisTest("the basis describes the means", **fields)
 
-    def band(
-        self,
-        level: float = 0.95,
-        *,
-        times: Any = None,
-        groups: Any = None,
-        simultaneous: bool = False,
-    ) -> Band:
-        """Confidence bands for the mean curves.
-
-        Parameters
-        ----------
-        times : vector, optional
-            By default the observed ones.
-        groups : names or an (h, k) matrix of combinations of the curves, optional
-        simultaneous : bool
-            Whether each band is to hold its whole curve with probability `level`.
-        """
-        if groups is None or contrasts.are_names(groups):
-            rows = contrasts.unit_rows(
-                self.groups if groups is None else groups, self.groups, "group"
-            )
-            names = [self.groups[j] for j in rows.argmax(axis=1)]
-        else:
-            rows = contrasts.contrast_matrix(groups, "groups", len(self.groups))
-            names = [f"contrast{j + 1}" for j in range(len(rows))]
-        return self._band(rows, names, level, times, simultaneous)
-
-    def difference(
-        self,
-        first: Any,
-        second: Any,
-        level: float = 0.95,
-        *,
-        times: Any = None,
-        simultaneous: bool = False,
-    ) -> Band:
-        """The `band` for the curve of group `first` minus that of group `second`."""
-        rows = contrasts.unit_rows([str(first), str(second)], self.groups, "group")
-        return self._band(rows[:1] - rows[1:], [f"{first} − {second}"], level, times, simultaneous)
-
     def heading(self) -> str:
         sharing = "one Σ for all subjects" if self.equal_cov else "each group has its own Σ"
         lines = [f"Growth curve: {self._data.size()}; {sharing}"]
@@ -198,19 +160,6 @@ class GrowthCurveFit(Fitted):
                 invertible=data.source.shape[-1] <= data.design.df,
             )
             return HypothesisTest(words, **outcome_fields(outcome, data.fault, data.source.dtype))
-
-    def _band(
-        self, groups: np.ndarray, names: list[str], level: float, times: Any, simultaneous: bool
-    ) -> Band:
-        check_probability(level, "level")
-        with computing_on(self._coordinates):
-            (times, rows), groups = self._basis.at(times), self._placed(groups)
-            curves = groups @ self._curves(rows)
-            half = half_widths(
-                self._estimate.covariance, self._data.design, rows, groups, level, simultaneous
-            )
-            limits = map(self._data.result, (curves, curves - half.mT, curves + half.mT))
-            return Band(names, times, *limits, level=level, simultaneous=simultaneous)
 
 
 def _check_df(data: Data) -> None:

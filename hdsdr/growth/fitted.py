@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from hdsdr.backend.arrays import Array, cast, computing_on, namespace, working
+from hdsdr.backend.checks import check_probability
 from hdsdr.backend.display import Tabular
 from hdsdr.backend.kernels import matmul, squared_norm
 from hdsdr.blocks import Matrix, Source
-from hdsdr.growth import diagnostics
-from hdsdr.growth.design import Design
+from hdsdr.growth import contrasts, diagnostics
+from hdsdr.growth.bands import Band, half_widths
+from hdsdr.growth.design import Design, subject_labels
 from hdsdr.growth.problem import Problem, masked, solve_each
 from hdsdr.growth.within import Basis
 
@@ -60,9 +64,19 @@ class Fitted(Tabular):
         """(..., q, k): the curves in the orthonormal basis, one for each column of the design."""
 
     @property
+    @abstractmethod
+    def _covariance(self) -> Any:
+        """That of `_coordinates`, with the methods of `Covariance`."""
+
+    @property
     def groups(self) -> list[str]:
         """The names of the design's columns: the groups, then the covariates."""
         return self._data.design.names
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each subject's group; for a design matrix, the coded columns that are not zero for it."""
+        return subject_labels(self._data.design)
 
     @property
     def times(self) -> Array:
@@ -77,6 +91,47 @@ class Fitted(Tabular):
         """The (..., k, times) mean curves, by default at the observed times."""
         with computing_on(self._coordinates):
             return self._data.result(self._curves(self._basis.at(times)[1]))
+
+    def band(
+        self,
+        level: float = 0.95,
+        *,
+        times: Any = None,
+        groups: Any = None,
+        simultaneous: bool = False,
+    ) -> Band:
+        """Confidence bands for the mean curves.
+
+        Parameters
+        ----------
+        times : vector, optional
+            By default the observed ones.
+        groups : names or an (h, k) matrix of combinations of the curves, optional
+        simultaneous : bool
+            Whether each band is to hold its whole curve with probability `level`.
+        """
+        if groups is None or contrasts.are_names(groups):
+            rows = contrasts.unit_rows(
+                self.groups if groups is None else groups, self.groups, "group"
+            )
+            names = [self.groups[j] for j in rows.argmax(axis=1)]
+        else:
+            rows = contrasts.contrast_matrix(groups, "groups", len(self.groups))
+            names = [f"contrast{j + 1}" for j in range(len(rows))]
+        return self._band(rows, names, level, times, simultaneous)
+
+    def difference(
+        self,
+        first: Any,
+        second: Any,
+        level: float = 0.95,
+        *,
+        times: Any = None,
+        simultaneous: bool = False,
+    ) -> Band:
+        """The `band` for the curve of group `first` minus that of group `second`."""
+        rows = contrasts.unit_rows([str(first), str(second)], self.groups, "group")
+        return self._band(rows[:1] - rows[1:], [f"{first} − {second}"], level, times, simultaneous)
 
     @property
     def fitted(self) -> Array:
@@ -124,6 +179,21 @@ class Fitted(Tabular):
         summaries = data.revisit(diagnostics.residual_scatter)
         with computing_on(data.means):
             return diagnostics.likelihood(data.design, data.means - self._curves(), *summaries)
+
+    def _band(
+        self, groups: np.ndarray, names: list[str], level: float, times: Any, simultaneous: bool
+    ) -> Band:
+        check_probability(level, "level")
+        with computing_on(self._coordinates):
+            (times, rows), groups = self._basis.at(times), self._placed(groups)
+            curves = groups @ self._curves(rows)
+            half = half_widths(
+                self._covariance, self._data.design, rows, groups, level, simultaneous
+            )
+            curves, lower, upper = map(
+                self._data.result, (curves, curves - half.mT, curves + half.mT)
+            )
+            return Band(names, times, curves, lower, upper, level, simultaneous)
 
     def _curves(self, rows: Array = None) -> Array:
         return matmul(self._basis.orthonormal if rows is None else rows, self._coordinates).mT

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, diagonal, move, namespace, trace, working
-from hdsdr.backend.kernels import add_gram, matmul, mirror, squared_norm, sum_squares
+from hdsdr.backend.kernels import add_gram, gram, matmul, mirror, squared_norm, sum_squares
 from hdsdr.backend.tails import normal_tail
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.growth.spread import Spread, gram_and_spread
@@ -33,7 +33,8 @@ def compare_means(
     design, p = problem.design, problem.source.shape[-1]
     hypothesis = Hypothesis.of(design, rows)
     contrasts = matmul(hypothesis.rows, problem.means).mT
-    short_gram, _, spread = gram_and_spread(problem.residuals, design)
+    thin = contrasts if method == "permutation" and problem.source.wide else None
+    short_gram, product, spread = gram_and_spread(problem.residuals, design, thin)
     total = trace(short_gram)
     fault = with_fault(problem.fault, problem.is_rounding(total), Fault.NO_VARIATION)
 
@@ -54,7 +55,7 @@ def compare_means(
     elif method == "srivastava_du":
         outcome = _srivastava_du(problem, contrasts, short_gram)
     elif method == "permutation":
-        outcome = _permutation(problem, hypothesis, total, permutations, seed)
+        outcome = _permutation(problem, hypothesis, short_gram, product, permutations, seed)
     else:
         outcome = trace_test(contrasts, spread, hypothesis, l2=method.startswith("l2"))
     return problem.means, outcome, fault
@@ -104,7 +105,8 @@ def _standardized(columns: Array, contrasts: Array, rounding: Array) -> tuple[Ar
 def _permutation(
     problem: Problem,
     hypothesis: Hypothesis,
-    within: Array,
+    short_gram: Array,
+    product: Array | None,
     count: int,
     seed: np.random.SeedSequence | None,
 ) -> Outcome:
@@ -113,12 +115,15 @@ def _permutation(
     Permuting the rows of the design equals permuting those of the null model's residuals, so
     wide data are needed only through their Gram matrix.
     """
-    xp, design, (h, k) = namespace(within), problem.design, hypothesis.rows.shape
-    directions = design.solver.mT @ hypothesis.rows.mT
+    xp, design, (h, k) = namespace(short_gram), problem.design, hypothesis.rows.shape
+    directions = matmul(design.solver.mT, hypothesis.rows.mT)
     effect = matmul(hypothesis.rows, problem.means)
     null = problem.residuals.minus(-directions, effect)
-    inner = null.gram()[0] if problem.source.wide else None
-    between = squared_norm(effect)
+    inner = None
+    if product is not None:
+        half = matmul(product + matmul(directions, gram(effect.mT) / 2), directions.mT)
+        inner = short_gram + half + half.mT
+    within, between = trace(short_gram), squared_norm(effect)
     total, observed = within + between, between / (within + TINY)
 
     n, columns = design.matrix.shape[0], xp.concat([directions, design.orthonormal], axis=1)

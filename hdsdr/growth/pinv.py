@@ -15,7 +15,7 @@ from hdsdr.backend.kernels import (
     subtract_product,
     sum_squares,
 )
-from hdsdr.growth.estimate import Covariance, Estimate, Weight, from_influence, left_out
+from hdsdr.growth.estimate import Covariance, Distances, Estimate, Weight, from_influence, left_out
 from hdsdr.growth.fixed import residual_scores
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.linalg import ScatterPinv
@@ -77,9 +77,9 @@ def _fit(
     xp, design, q = namespace(basis), problem.design, basis.shape[-1]
     orthonormal, triangle = qr(scatter.whiten(targets, product))
     inverse = invert_upper(triangle[..., :q, :q])
-    coef = matmul(problem.means, basis).mT + inverse @ triangle[..., :q, q:]
+    coef = matmul(problem.means, basis).mT + matmul(inverse, triangle[..., :q, q:])
     fit = Whitened(orthonormal[..., :q], inverse, coef, triangle[..., q:, q:])
-    rank, influence = scatter.root.rank, None
+    rank, influence, distances = scatter.root.rank, None, None
 
     # Rao's and Khatri's exact form, conditional on what the basis leaves; p is the rank of S.
     df = design.df - rank + q
@@ -88,7 +88,8 @@ def _fit(
     covariance = Covariance(noise[..., None, :, :], df[..., None], gram(fit.misfit))
     full = rank == design.df if problem.source.wide else None
     if with_influence and (full is None or not xp.all(full)):
-        influence = _regression_influence(problem, basis, scatter, fit)
+        influence, remainder = _regression_influence(problem, basis, scatter, fit)
+        distances = Distances.of(design, covariance.inflation, remainder)
         if not design.pooled:
             covariance = from_influence(problem, influence, 1 / df - 1 / design.df)
     if full is not None and xp.any(full):
@@ -101,7 +102,7 @@ def _fit(
             covariance = choose(full, left, covariance)
 
     weight, penalty = problem.constant(float(Weight.PINV)), problem.constant(math.nan)
-    return Estimate(coef, covariance, influence, weight, penalty, problem.fault, plug_in)
+    return Estimate(coef, covariance, influence, weight, penalty, problem.fault, plug_in, distances)
 
 
 def _is_seen(
@@ -121,24 +122,27 @@ def _is_seen(
 
 def _regression_influence(
     problem: Problem, basis: Array, scatter: ScatterPinv, fit: Whitened
-) -> Array:
+) -> tuple[Array, Array]:
     """For p ≤ n′, B comes from a regression on what the basis leaves, with the usual leverages."""
     design, root, (n, p) = problem.design, scatter.root, problem.source.shape[-2:]
     if problem.source.wide:
         scores = fit.orthonormal
         leverage = 1 - sum_squares(root.null, -1)
     elif n < MANY_SUBJECTS * p:
-        solver = root.solve(basis) @ fit.inverse
+        solver = matmul(root.solve(basis), fit.inverse)
         scores, leverage = problem.residuals.expand_with_norms(solver, root.whitener)
     else:
         # Each subject takes the mean leverage of its class, judged from the scores alone.
-        scores, q = residual_scores(problem, root.solve(basis) @ fit.inverse), basis.shape[-1]
+        scores, q = (
+            residual_scores(problem, matmul(root.solve(basis), fit.inverse)),
+            basis.shape[-1],
+        )
         odds = design.by_subject(trace(design.average(scores, scores))) * (
             root.rank[..., None] / q - 1
         )
         leverage = odds / (1 + odds) * design.slack[:, 0] + sum_squares(scores, -1)
     remainder = design.slack - (leverage - sum_squares(scores, -1))[..., None]
-    return left_out(design, matmul(scores, fit.inverse.mT), remainder)
+    return left_out(design, matmul(scores, fit.inverse.mT), remainder), remainder
 
 
 def _wide_influence(problem: Problem, scatter: ScatterPinv, fit: Whitened) -> Array:

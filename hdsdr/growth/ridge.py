@@ -23,7 +23,7 @@ from hdsdr.backend.kernels import (
 )
 from hdsdr.blocks import Matrix
 from hdsdr.growth.design import Design
-from hdsdr.growth.estimate import Estimate, Weight, from_influence, left_out
+from hdsdr.growth.estimate import Distances, Estimate, Weight, from_influence, left_out
 from hdsdr.growth.fixed import identity_fit, residual_scores
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.growth.spread import Spread, gram_and_spread
@@ -71,14 +71,14 @@ class Split:
 
     def scatter(self) -> Array:
         """S, for a tall problem, without another pass."""
-        half = matmul(self.product + self.basis @ gram(self.scores) / 2, self.basis.mT)
+        half = matmul(self.product + matmul(self.basis, gram(self.scores) / 2), self.basis.mT)
         return self.gram + half + half.mT
 
 
 def ridge_fit(problem: Problem, basis: Array, penalty: float | None = None) -> Estimate:
     split = Split.of(problem, basis)
     plain = identity_fit(problem, basis, split.scores)
-    estimate = choose(split.is_empty, plain, shrunk_fit(split, penalty))
+    estimate = choose(split.is_empty, plain, shrunk_fit(split, penalty)._replace(distances=None))
     return estimate._replace(weight=problem.constant(float(Weight.RIDGE)))
 
 
@@ -94,13 +94,16 @@ def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
 
     if problem.source.wide:
         dual = solve(split.scores)
-        shift, residuals = split.product.mT @ dual, dual * ridge[..., None, None]
+        shift, residuals = matmul(split.product.mT, dual), dual * ridge[..., None, None]
         remainder = wide_remainder(design, whitener, ridge)
+        misfit = gram(split.rest_means) - gram(matmul(whitener, split.product))
+        misfit = misfit / ridge[..., None, None]
     else:
         slopes = solve(split.product)
         fitted, leverage = split.rest.expand_with_norms(slopes, whitener)
-        shift, residuals = split.rest_means.mT @ slopes, split.scores - fitted
+        shift, residuals = matmul(split.rest_means.mT, slopes), split.scores - fitted
         remainder = design.slack - leverage[..., None]
+        misfit = gram(matmul(whitener, split.rest_means))
     influence = left_out(design, residuals, remainder)
     coef = (matmul(problem.means, split.basis) - shift).mT
     fault = with_fault(
@@ -108,7 +111,11 @@ def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
     )
     fault = with_fault(fault, ~xp.isfinite(squared_norm(coef)), Fault.PENALTY)
     weight = problem.constant(float(Weight.RIDGE))
-    return Estimate(coef, from_influence(problem, influence), influence, weight, relative, fault)
+    covariance, distances = (
+        from_influence(problem, influence),
+        Distances.of(design, misfit, remainder),
+    )
+    return Estimate(coef, covariance, influence, weight, relative, fault, distances=distances)
 
 
 def wide_remainder(design: Design, whitener: Array, ridge: Array) -> Array:
@@ -124,7 +131,7 @@ def _search(split: Split, unit: Array) -> Array:
     xp, design, wide = namespace(unit), split.problem.design, split.problem.source.wide
     total, size = gram(split.scores), split.gram.shape[-1]
     floor = (JITTER * trace(total) + TINY)[..., None, None] * identity(total.shape[-1], total)
-    rank = squared_norm(split.scores @ inverse_root(total + floor).mT)
+    rank = squared_norm(matmul(split.scores, inverse_root(total + floor).mT))
 
     def criterion(exponent: Array) -> Array:
         ridge = 10.0**exponent * unit

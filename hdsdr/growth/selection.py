@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hdsdr import basis as bases
 from hdsdr.backend.arrays import Array, computing_on, namespace, to_host
 from hdsdr.backend.checks import check_choice
 from hdsdr.backend.display import Tabular
 from hdsdr.backend.kernels import matmul, squared_norm, sum_squares
+from hdsdr.basis import of_kind
 from hdsdr.blocks import open_source
 from hdsdr.growth.design import build_design
 from hdsdr.growth.fixed import residual_scores
@@ -85,11 +86,7 @@ def select_basis(
     if not len(sizes):
         raise ValueError("sizes is empty")
 
-    def make(size: int) -> Any:
-        if kind == "fourier":
-            return bases.fourier(times, size, period=period)
-        return bases.spline(times, size) if kind == "spline" else size
-
+    make = partial(of_kind, kind, times, period=period)
     with computing_on(source.like):
         between = build_design(design, covariates, n, p, equal_cov=False)
         candidates = (build_basis(make(size), times, n, p).orthonormal for size in sizes)

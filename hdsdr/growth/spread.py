@@ -72,9 +72,9 @@ def _averaging(design: Design) -> Array:
 def _of_subjects(inner_products: Array, design: Design) -> Spread:
     weights, unit = _averaging(design), trace(inner_products) / design.df + TINY
     squares = inner_products / unit[..., None, None]
-    traces = (diagonal(squares)[..., None, :] @ weights)[..., 0, :]
+    traces = matmul(diagonal(squares)[..., None, :], weights)[..., 0, :]
     squares *= squares
-    return Spread(unit, traces, weights.mT @ matmul(squares, weights), design.class_df)
+    return Spread(unit, traces, matmul(weights.mT, matmul(squares, weights)), design.class_df)
 
 
 def _of_one_shape(residuals: Matrix, scatter: Array, design: Design) -> Spread:
@@ -84,7 +84,7 @@ def _of_one_shape(residuals: Matrix, scatter: Array, design: Design) -> Spread:
     square, product = pooled.unbiased()
     shape = product / square
     _, norms = residuals.expand_with_norms(scatter[..., :0])
-    traces = (norms[..., None, :] @ _averaging(design))[..., 0, :] / pooled.unit[..., None]
+    traces = matmul(norms[..., None, :], _averaging(design))[..., 0, :] / pooled.unit[..., None]
     # A sample covariance of this shape has a larger tr U² than the covariance itself.
     own = (shape * (df + 1) + 1) / (df + 2 * shape)
     shapes = xp.where(identity(df.shape[0], df) > 0, own, shape)

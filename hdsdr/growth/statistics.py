@@ -42,7 +42,8 @@ def f_outcome(method: str, statistic: Array, f: Array, df1: Array, df2: Array) -
 
 def tail_outcome(method: str, statistic: Array, pvalue: Array) -> Outcome:
     zero = namespace(statistic).zeros_like(statistic)
-    return Outcome(zero + METHODS.index(method), statistic, *[zero + math.nan] * 3, pvalue)
+    absent = zero + math.nan
+    return Outcome(zero + METHODS.index(method), statistic, absent, absent, absent, pvalue)
 
 
 class Hypothesis(NamedTuple):
@@ -56,11 +57,11 @@ class Hypothesis(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, rows: Array, inflation: Array | None = None) -> "Hypothesis":
-        variance = gram((rows @ design.loadings).mT)
+        variance = gram(matmul(rows, design.loadings).mT)
         if inflation is not None:
-            variance = variance + rows @ inflation @ rows.mT
-        rows = inverse_root(variance) @ rows
-        return cls(rows, rows @ design.loadings, design.owner, design.owners)
+            variance = variance + matmul(matmul(rows, inflation), rows.mT)
+        rows = matmul(inverse_root(variance), rows)
+        return cls(rows, matmul(rows, design.loadings), design.owner, design.owners)
 
     def by_class(self) -> Array:
         """(..., classes, h, h): each class's share of the covariance of the contrasts."""
@@ -73,8 +74,8 @@ class Hypothesis(NamedTuple):
         if owners.shape[1] == 1:  # that share is everything, inflation included
             count = xp.ones_like(owners[:1, :]) * self.rows.shape[-2]
             return count[0, :], count
-        first = (sum_squares(self.loadings, -2)[..., None, :] @ owners)[..., 0, :]
-        return first, owners.mT @ gram(self.loadings) ** 2 @ owners
+        first = matmul(sum_squares(self.loadings, -2)[..., None, :], owners)[..., 0, :]
+        return first, matmul(owners.mT, matmul(gram(self.loadings) ** 2, owners))
 
 
 def classical(method: str, whitened: Array, dimension: int, df: Array | int) -> Outcome:
@@ -144,7 +145,7 @@ def wald(
     """
     xp, (r, h) = namespace(contrasts), contrasts.shape[-2:]
     d, batch = r * h, contrasts.shape[:-2]
-    blocks = _flat(hypothesis.by_class()).mT @ _flat(noise)
+    blocks = matmul(_flat(hypothesis.by_class()).mT, _flat(noise))
     blocks = xp.moveaxis(xp.reshape(blocks, (*batch, h, h, r, r)), -3, -2)
     whitener, regular = whitener_of(xp.reshape(blocks, (*batch, d, d)))
     statistic = squared_norm(matmul(whitener, _flat(contrasts.mT)[..., None]))

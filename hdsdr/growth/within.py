@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, to_host, working
+from hdsdr.backend.arrays import Array, is_device_array, to_host, working
 from hdsdr.backend.checks import as_finite, check_count, column_names
 from hdsdr.basis import BasisMatrix, as_times
 from hdsdr.growth.columns import orthonormalize
@@ -46,11 +45,15 @@ def build_basis(basis: Any, times: Any, n: int, p: int) -> Basis:
     if times is not None:
         times = as_times(times)
         _check_length(len(times), "times", n, p)
-        if known is not None and known.shape[0] == p and not np.allclose(known.times, times):
+        if (
+            known is not None
+            and known.shape[0] == p
+            and not np.allclose(as_times(known.times), times)
+        ):
             raise ValueError("the basis was made for other times than those in `times`")
     else:
         times = np.arange(1.0, p + 1) if known is None else known.times
-    if isinstance(basis, Integral | float | str | None):
+    if not hasattr(basis, "__len__") and not is_device_array(basis):
         check_count(basis, "a basis given as a degree", least=0)
         build = _polynomial if p <= CACHED_TIMES else _polynomial.__wrapped__
         return build(basis, times.tobytes())

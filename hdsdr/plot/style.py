@@ -3,6 +3,8 @@
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
+from hdsdr.backend.display import printable
+
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
 """Okabe and Ito's palette, which readers with any kind of colour blindness can tell apart."""
 
@@ -14,4 +16,4 @@ def axes(ax: Axes | None) -> Axes:
 
 def plain(text: object) -> str:
     """A user's text as a label: matplotlib would read a pair of dollar signs as a formula."""
-    return str(text).replace("$", r"\$")
+    return printable(str(text)).replace("$", r"\$")

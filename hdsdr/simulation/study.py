@@ -206,14 +206,17 @@ def _summarize(
     lower, upper = interval(found.coef, found.stderr, found.df, level)
     squares = (found.coef - found.coef.mean(axis=0)) ** 2 * (count / (count - 1))
     variance, variance_error = mean_and_error(squares)
+    measures = {
+        "bias": mean_and_error(found.coef - coef),
+        "spread": (variance**0.5, variance_error / (2 * variance**0.5)),
+        "stderr": mean_and_error(found.stderr),
+        "coverage": mean_and_error((lower <= coef) & (coef <= upper)),
+        "power": mean_and_error(found.pvalue < 1 - level),
+    }
     return Simulation(
         coef,
-        *mean_and_error(found.coef - coef),
-        variance**0.5,
-        variance_error / (2 * variance**0.5),
-        *mean_and_error(found.stderr),
-        *mean_and_error((lower <= coef) & (coef <= upper)),
-        *map(float, mean_and_error(found.pvalue < 1 - level)),
+        **{name: value for name, (value, _) in measures.items()},
+        **{f"{name}_error": error for name, (_, error) in measures.items()},
         plug_in_stderr=None if found.plug_in_stderr is None else found.plug_in_stderr.mean(axis=0),
         replicates=count,
         level=level,

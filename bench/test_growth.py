@@ -1,0 +1,71 @@
+"""Whole fits with standard errors, beside plain NumPy's coefficients alone."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from statsmodels.multivariate.manova import MANOVA
+
+import hdsdr
+from bench import peers
+from hdsdr.simulation.talk import DESIGNS
+
+
+@pytest.mark.parametrize(
+    ("weight", "n", "p", "target"),
+    [
+        ("pinv", 27, 4, 0.1),
+        ("pinv", 1500, 1455, 5),
+        ("pinv", 1500, 1498, 5),
+        ("pinv", 1500, 1545, 5),
+        ("pinv", 500, 5000, 15),
+        ("pinv", 300, 30_000, 15),
+        ("pinv", 2250, 22_500, 15),
+        ("auto", 1500, 1500, 2),
+        ("auto", 500, 5000, 5),
+        ("auto", 20_000, 300, 1),
+    ],
+)
+def test_fit(race, weight, n, p, target):
+    Y, labels, D, A = peers.problem(n, p)
+    fit = partial(hdsdr.growth_curve, Y, labels, 2, weight=weight)
+    # "auto" is timed on data for which it does weight, as that costs the most.
+    while fit().weight == "identity":
+        np.random.default_rng(1).shuffle(Y)
+    race(f"{weight}, {n:,} × {p:,}", fit, peers.plain(Y, D, A), target)
+
+
+@pytest.mark.parametrize(("count", "n", "p", "target"), [(10_000, 30, 20, 3), (2000, 25, 70, 10)])
+def test_batch(race, count, n, p, target):
+    Y, labels, D, A = peers.problem(n, p, (count,))
+    race(
+        f"pinv, batch of {count:,} × {n} × {p}",
+        partial(hdsdr.growth_curve, Y, labels, 2, weight="pinv"),
+        {"stacked numpy.linalg.pinv": partial(peers.numpy_pinv, Y, D, A)},
+        target,
+    )
+
+
+@pytest.mark.parametrize("method", ["wilks", "auto"])
+def test_manova(race, method):
+    Y, labels, D, _ = peers.problem(2000, 200, groups=3)
+    D[:, 0] = 1
+    rivals = {"statsmodels": lambda: MANOVA(Y, D).mv_test([("groups", np.eye(3)[1:])])}
+    race(f"MANOVA {method}, 2,000 × 200", partial(hdsdr.manova, Y, labels, method), rivals, 5)
+
+
+@pytest.mark.parametrize("hermitian", [False, True])
+def test_talk_study(race, hermitian):
+    def loop():
+        rng = np.random.default_rng(0)
+        for n, p in DESIGNS:
+            _, groups, A, coef, sigma = hdsdr.datasets.talk_design((n // 3, n - n // 3), p)
+            D, root = np.eye(2)[groups - 1], np.linalg.cholesky(sigma).T
+            for _ in range(100):
+                Y = D @ (A @ coef).T + rng.standard_normal((n, p)) @ root
+                peers.weighted_fit(
+                    Y, D, A, lambda R, A: np.linalg.pinv(R.T @ R, hermitian=hermitian) @ A
+                )
+
+    name = f"loop over pinv(S{', hermitian=True' * hermitian})"
+    race("The talk's study", partial(hdsdr.simulate, rng=0, progress=False), {name: loop}, 10)

@@ -1,0 +1,5 @@
+import sys
+
+from hdsdr.cli import main
+
+sys.exit(main())

@@ -1,0 +1,71 @@
+"""From options, which are text, to the arguments of the library."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hdsdr
+from hdsdr.backend.devices import empty_on
+
+TABLE_OPTIONS = "subject exclude labels drop_incomplete sheet decimal"
+CURVE_OPTIONS = "group covariates time value measurements"
+
+
+def picked(options: Namespace, names: str) -> dict[str, Any]:
+    """The options of those names that were given."""
+    values = {name: getattr(options, name) for name in names.split()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def read(reader: str, options: Namespace, names: str) -> Any:
+    empty_on(options.device or "cpu")  # a missing GPU is reported before a long read
+    return getattr(hdsdr.tables, reader)(
+        options.file, **picked(options, f"{TABLE_OPTIONS} {names}")
+    )
+
+
+def read_curves(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
+    """The table, its Y on the chosen device, and what was read as JSON fields."""
+    curves = read("read_curves", options, CURVE_OPTIONS)
+    n, p = curves.Y.shape
+    fields = {"n": n, "p": p, "columns": curves.columns}
+    fields |= {"left_out": curves.left_out, "dropped": curves.dropped}
+    return curves, hdsdr.stream(curves.Y, device=options.device), fields
+
+
+def basis_request(options: Namespace) -> tuple[str, str]:
+    """The kind of basis and its size, as typed."""
+    kind, _, size = (options.basis or f"polynomial:{options.degree or 1}").partition(":")
+    kind = kind.lower()
+    if kind not in ("polynomial", "spline", "fourier") or not size:
+        raise ValueError(f"--basis must look like spline:8 or fourier:7, not {options.basis!r}")
+    if options.period is not None and kind != "fourier":
+        raise ValueError("--period needs a Fourier basis, such as --basis fourier:7")
+    return kind, size
+
+
+def whole_number(text: str, what: str) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError(f"{what} must be a whole number, not {text!r}")
+    return int(text)
+
+
+def typed_matrix(text: str | None, option: str) -> np.ndarray | None:
+    if text is None:
+        return None
+    try:
+        return np.array([row.replace(",", " ").split() for row in text.split(";")], dtype=float)
+    except ValueError:
+        raise ValueError(f'{option} needs equal rows of numbers, as "1,3;2,2": {text!r}') from None
+
+
+def stored_matrix(path: str) -> np.ndarray:
+    try:
+        if Path(path).suffix.lower() == ".npy":
+            return np.load(path)
+        return np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
+    except (ValueError, EOFError) as error:
+        message = f"{path} must be a .npy file, or numbers and commas with no header: {error}"
+        raise ValueError(message) from error

@@ -1,0 +1,82 @@
+"""A command's report, sent to the terminal and to files."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsdr.backend.arrays import to_host
+from hdsdr.backend.display import printable
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+class Report(NamedTuple):
+    paragraphs: list[str]
+    fields: dict[str, Any]
+    table: Callable[[], Any] | None = None
+    picture: Callable[[], Any] | None = None
+    """Draws, and returns the figure."""
+
+
+def attributes(result: Any, names: str) -> dict[str, Any]:
+    return {name.rstrip("_"): getattr(result, name) for name in names.split()}
+
+
+def check_targets(options: Namespace) -> None:
+    """Refuse, before any work, output that cannot be written or would destroy something."""
+    if options.plot and Path(options.plot).suffix.lower() not in PICTURES:
+        raise ValueError(f"--plot needs a name ending in {', '.join(PICTURES)}: {options.plot}")
+    if options.out and Path(options.out).suffix.lower() in (".xlsx", ".parquet", ".json", ".npy"):
+        raise ValueError(f"--out writes CSV, so {options.out} should end in .csv")
+    inputs = [getattr(options, name, None) for name in ("file", "labels", "sigma", "known_sigma")]
+    taken = {Path(name).resolve() for name in inputs if name}
+    for target in filter(None, (options.out, options.plot)):
+        if (path := Path(target).resolve()) in taken:
+            raise ValueError(f"cannot write {target}: this run already uses that file")
+        if not path.parent.is_dir():
+            raise ValueError(f"cannot write {target}: no such folder")
+        taken.add(path)
+
+
+def deliver(report: Report, options: Namespace) -> None:
+    if options.json:
+        text = json.dumps(_plain(report.fields), allow_nan=False)
+    else:
+        text = printable("\n\n".join(report.paragraphs))
+    if options.out or options.plot:
+        _save(report, options)
+    print(text, flush=True)
+
+
+def _save(report: Report, options: Namespace) -> None:
+    """The picture takes its place last, so that a failure of either leaves both files intact."""
+    from hdsdr.tables import replacing, write_csv
+
+    with ExitStack() as stack:
+        if options.plot and report.picture:
+            import matplotlib
+
+            matplotlib.use("agg")
+            report.picture().savefig(stack.enter_context(replacing(options.plot)), dpi=200)
+        if options.out and report.table:
+            write_csv(report.table(), options.out)
+
+
+def _plain(value: Any) -> Any:
+    """Lists, numbers and text, with None for NaN and infinity, which JSON lacks."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "to_dict"):
+        return _plain(value.to_dict("records"))
+    if hasattr(value, "dtype"):
+        return _plain(to_host(value).tolist())
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if isinstance(value, int | str | None) else str(value)

@@ -1,0 +1,181 @@
+"""The options of every command. This imports nothing heavy, so that help is instant."""
+
+from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from typing import Any
+
+from hdsdr import __version__
+
+EXAMPLES = {
+    "growth": """
+  hdsdr growth heights.csv --group sex --degree 2 --plot fit.png
+  hdsdr growth weather.xlsx --group region --basis fourier:7 --out coef.csv
+  hdsdr growth visits.csv --group sex --subject id --time age --value height --basis spline:8
+  hdsdr growth dental.csv --group sex --degree Female=1,Male=2      (the extended model)""",
+    "manova": """
+  hdsdr manova genes.csv --group tissue
+  hdsdr manova iris.csv --group species --method pillai --json""",
+    "reduce": """
+  hdsdr reduce spectra.csv --response octane --plot index.png
+  hdsdr reduce genes.parquet --response y --method phd --sparse --components 2""",
+    "simulate": """
+  hdsdr simulate                                                    (the study of von Rosen's talk)
+  hdsdr simulate --sizes 20 40 --times 100 --sigma ar1 --degree 2
+  hdsdr simulate --times 30 --coef "0,0;0,0.02" --power 0.8         (the sample size needed)""",
+    "demo": "\n  hdsdr demo --plot demo.png",
+    "info": "\n  hdsdr info",
+}
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "hdsdr",
+        description="Statistics with as many variables as subjects, or far more.",
+        epilog="Start with `hdsdr demo`. `hdsdr COMMAND --help` shows options and examples.",
+    )
+    parser.add_argument("--version", action="version", version=f"hdsdr {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose, add_options, outputs in [
+        ("growth", "fit one curve per group to repeated measurements", _growth, "out plot"),
+        ("manova", "test whether groups have the same mean vector", _manova, "out"),
+        (
+            "reduce",
+            "find the combinations of predictors that carry a response",
+            _reduce,
+            "out plot",
+        ),
+        ("simulate", "measure bias, coverage and power, or find a sample size", _simulate, "out"),
+        ("demo", "run three examples that need no files", None, "plot"),
+        ("info", "list the backends, BLAS libraries and devices", None, ""),
+    ]:
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose.capitalize()}.",
+            epilog=f"examples:{EXAMPLES[name]}",
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        if add_options:
+            add_options(command)
+        _output(command, outputs, computes=add_options is not None)
+    return parser
+
+
+def _growth(command: ArgumentParser) -> None:
+    _curves(command)
+    add = _model(command, "; or auto; or one per group, as A=1,B=2", "; Q may be auto")
+    add("--known-sigma", metavar="FILE", help="weight by this covariance (.npy, or CSV of numbers)")
+    add("--pairs", action="store_true", help="also test each pair of groups")
+    add("--simultaneous", action="store_true", help="plot bands that hold the whole curve")
+    kinds = ["curves", "differences", "residuals"]
+    add("--picture", choices=kinds, default="curves", help="what --plot draws")
+
+
+def _manova(command: ArgumentParser) -> None:
+    _curves(command)
+    add = command.add_argument_group("test").add_argument
+    add(
+        "--method",
+        default="auto",
+        help="auto (default), wilks, pillai, hotelling_lawley, roy, f_unequal, dempster, l2, "
+        "l2_unequal, schott, fhw, srivastava_du or permutation",
+    )
+    add("--contrast", metavar="ROWS", help='test these contrasts of the groups, as "1,-1,0;1,0,-1"')
+    add("--equal-cov", action=BooleanOptionalAction, help="whether the groups share one covariance")
+    add("--permutations", type=int, default=999, metavar="N", help="default: 999")
+    add("--seed", type=int, default=0, help="of the permutations (default: 0)")
+
+
+def _reduce(command: ArgumentParser) -> None:
+    add = _table(command)
+    add("--response", required=True, action="append", metavar="COLUMN", help="repeat for several")
+    add("--predictors", **_COLUMNS, help="default: the numbers that are not identifiers")
+    add = command.add_argument_group("method").add_argument
+    add(
+        "--method",
+        type=str.lower,
+        choices=["sir", "save", "dr", "phd", "ols"],
+        default="sir",
+        help="default: sir; dr is directional regression",
+    )
+    add("--components", type=int, metavar="D", help="directions to keep (default: from the data)")
+    add("--slices", type=int, metavar="H", help="for sir, save and dr")
+    add("--kind", choices=["residual", "response"], help="for phd (default: residual)")
+    add("--regularization", type=float, metavar="R", help="ridge; 0 is classical (default: tuned)")
+    add("--sparse", action="store_true", help="select predictors")
+    add("--cv", type=int, metavar="FOLDS", help="for tuning (default: 5)")
+    add("--seed", type=int, help="of the folds and permutations (default: 0)")
+
+
+def _simulate(command: ArgumentParser) -> None:
+    add = command.add_argument_group("truth").add_argument
+    add(
+        "--sizes",
+        type=int,
+        nargs="+",
+        metavar="N",
+        help="of the groups; with --power, their ratios",
+    )
+    add("--times", type=float, nargs="+", metavar="T", help="the times; one number P means 1 to P")
+    add("--coef", metavar="ROWS", help='a row per term and a column per group, as "1,3;2,2"')
+    add(
+        "--sigma",
+        metavar="NAME",
+        help="identity (default), qq, ar1, equicorrelated, brownian, factors, unequal, or a file",
+    )
+    add("--scales", type=float, nargs="+", metavar="S", help="multiply each group's errors")
+    add("--tail-df", type=float, metavar="DF", help="t errors in place of normal ones")
+    add = _model(command, "", "")
+    add("--power", type=float, help="find the sample size that reaches this power")
+    add("--replicates", type=int, metavar="N", help="default: 1000, and 100 for the talk's study")
+    add("--seed", type=int, default=0, help="default: 0")
+
+
+_COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+
+
+def _table(command: ArgumentParser) -> Any:
+    command.add_argument("file", help="CSV, TSV, Excel, Parquet, .npy or Zarr; - is standard input")
+    add = command.add_argument_group(
+        "table", "Lists of columns may hold ranges (first:last) and patterns (day_*)."
+    ).add_argument
+    add("--subject", metavar="COLUMN", help="identifies the subjects")
+    add("--exclude", **_COLUMNS, default=[], help="columns to leave out")
+    add("--drop-incomplete", action="store_true", help="drop subjects with a missing value")
+    add("--labels", metavar="FILE", help="for .npy and Zarr: a table with one row per subject")
+    add("--sheet", help="of a workbook (default: the first with a table)")
+    add("--decimal", choices=".,", metavar="MARK", help=". or , if the numbers are ambiguous")
+    return add
+
+
+def _curves(command: ArgumentParser) -> None:
+    add = _table(command)
+    add("--group", metavar="COLUMN", help="each subject's group")
+    add("--covariates", "--covariate", **_COLUMNS, default=[], help="numbers or categories")
+    add("--time", metavar="COLUMN", help="of a long table, with one row per visit")
+    add("--value", metavar="COLUMN", help="the measurement of a long table")
+    add("--measurements", **_COLUMNS, help="of a wide table (default: those headed by times)")
+
+
+def _model(command: ArgumentParser, other_degrees: str, other_sizes: str) -> Any:
+    group = command.add_argument_group("model")
+    add, basis = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    basis("--degree", metavar="D", help=f"of a polynomial (default: 1){other_degrees}")
+    basis("--basis", metavar="KIND:Q", help=f"Q functions: spline:8, fourier:7{other_sizes}")
+    add("--period", type=float, help="of a Fourier basis (default: the span of the times)")
+    add("--weight", choices=["auto", "pinv", "ridge", "identity"], help="default: auto")
+    add("--penalty", type=float, help="for ridge, in mean eigenvalues (default: from the data)")
+    add("--equal-cov", action=BooleanOptionalAction, help="whether the groups share one covariance")
+    add("--level", type=float, default=0.95, help="of intervals and bands (default: 0.95)")
+    return add
+
+
+def _output(command: ArgumentParser, outputs: str, *, computes: bool) -> None:
+    add = command.add_argument_group("output").add_argument
+    command.set_defaults(out=None, plot=None)
+    add("--json", action="store_true", help="print one JSON object")
+    if "out" in outputs:
+        add("--out", metavar="FILE", help="save the main table as CSV")
+    if "plot" in outputs:
+        add("--plot", metavar="FILE", help="save a picture as .png, .svg or .pdf")
+    if computes:
+        add("--device", help="cpu (default), cuda or cuda:N")

@@ -1,0 +1,182 @@
+"""Pictures of growth curves."""
+
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+
+from hdsdr.backend.arrays import to_host
+from hdsdr.growth.contrasts import unit_rows
+from hdsdr.plot.style import COLORS, axes, plain
+
+MOST_TIMES, MOST_SUBJECTS, MOST_PAIRS = 1000, 120, 6  # more would only darken the picture
+FEW_TIMES = 40
+DASHES = ("-", "--", "-.", ":")
+
+
+class Shown(NamedTuple):
+    """The evenly thinned part of a fit's data that a picture has room for, in order of time."""
+
+    columns: np.ndarray
+    times: np.ndarray
+    names: list[str]
+    designs: np.ndarray
+    """Each group's mean row of the design: its curve is drawn at its own mean covariates."""
+    means: np.ndarray
+    subjects: np.ndarray
+    subject_designs: np.ndarray
+    subject_groups: np.ndarray
+
+
+def curves(
+    fit: Any,
+    *,
+    level: float = 0.95,
+    simultaneous: bool = False,
+    subjects: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Subjects, group means, fitted curves and their confidence bands.
+
+    Of large data, 120 subjects and 1,000 times are drawn, evenly spread.
+
+    Examples
+    --------
+    >>> Y, sex, age = hdsdr.datasets.dental()
+    >>> ax = hdsdr.plot.curves(hdsdr.growth_curve(Y, sex, 1, times=age))
+    """
+    shown, ax = _shown(fit), axes(ax)
+    if subjects:
+        _draw_subjects(ax, shown, shown.subjects)
+    few = len(shown.times) <= FEW_TIMES
+    style: dict[str, Any] = {"marker": "o", "mfc": "white", "ms": 4.5, "ls": ""}
+    style = style if few else {"lw": 0.6, "alpha": 0.7}
+    for j, mean in enumerate(shown.means):
+        ax.plot(shown.times, mean, color=_color(j), zorder=4 if few else 2, **style)
+    lines = _draw_bands(ax, fit, shown, shown.designs, level, simultaneous)
+    _legend(ax, [*lines, Line2D([], [], color="0.3", **style)], [*shown.names, "group mean"])
+    ax.set(xlabel="Time", ylabel="Value", title=f"Fitted curves, {_bands(level, simultaneous)}")
+    return ax
+
+
+def differences(
+    fit: Any,
+    pairs: Any = None,
+    *,
+    level: float = 0.95,
+    simultaneous: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Differences between the groups' curves. They differ wherever a band leaves zero.
+
+    `pairs` is a list of (first, second) names. By default it is every pair of up to four
+    groups, and else each group against the first.
+
+    Examples
+    --------
+    >>> Y, sex, age = hdsdr.datasets.dental()
+    >>> ax = hdsdr.plot.differences(hdsdr.growth_curve(Y, sex, 1, times=age))
+    """
+    shown, design = _shown(fit), fit._data.design
+    names = fit.groups[: design.groups or None]
+    if pairs is None:
+        pairs = [(second, first) for first, second in combinations(names, 2)]
+        pairs = pairs if len(pairs) <= MOST_PAIRS else pairs[: len(names) - 1]
+    if not pairs:
+        raise ValueError("there is only one group, so there are no differences to draw")
+    rows = np.array([np.subtract(*unit_rows(pair, fit.groups, "group")) for pair in pairs])
+    ax = axes(ax)
+    ax.axhline(0, color="0.4", lw=1)
+    lines = _draw_bands(ax, fit, shown, rows, level, simultaneous)
+    _legend(ax, lines, [f"{first} − {second}" for first, second in pairs])
+    ax.set(xlabel="Time", ylabel="Difference", title=f"Differences, {_bands(level, simultaneous)}")
+    return ax
+
+
+def residuals(fit: Any, *, ax: Axes | None = None) -> Axes:
+    """Residual curves, and their mean in each group, which strays where the basis misfits."""
+    shown, ax = _shown(fit), axes(ax)
+    fitted = to_host(fit.predict())[:, shown.columns]
+    _draw_subjects(ax, shown, shown.subjects - shown.subject_designs @ fitted)
+    ax.axhline(0, color="0.4", lw=1)
+    gaps = enumerate(shown.means - shown.designs @ fitted)
+    width = 2 if len(shown.times) <= FEW_TIMES else 1
+    lines = [ax.plot(shown.times, gap, lw=width, **_line(j))[0] for j, gap in gaps]
+    _legend(ax, lines, shown.names)
+    ax.set(xlabel="Time", ylabel="Residual", title="Residuals and their group means")
+    return ax
+
+
+def _shown(fit: Any) -> Shown:
+    data = fit._data
+    if len(data.source.shape) > 2:
+        raise ValueError("a picture shows one problem; fit that one of the batch by itself")
+    (n, p), design = data.source.shape, to_host(data.design.matrix)
+    across, down = -(-p // MOST_TIMES), -(-n // MOST_SUBJECTS)
+    times = to_host(fit.times)[::across]
+    order = np.argsort(times)
+    columns = np.arange(p)[::across][order]
+    labels = fit.labels
+    names = fit.groups[: data.design.groups] or sorted(set(labels))
+    members = labels == np.array(names)[:, None]
+    designs = members @ design / members.sum(axis=1, keepdims=True)
+    return Shown(
+        columns,
+        times[order],
+        names,
+        designs,
+        means=designs @ to_host(fit.means)[:, columns],
+        subjects=to_host(data.source.array[::down, ::across])[:, order],
+        subject_designs=design[::down],
+        subject_groups=members.argmax(axis=0)[::down],
+    )
+
+
+def _draw_subjects(ax: Axes, shown: Shown, values: np.ndarray) -> None:
+    segments = np.stack(np.broadcast_arrays(shown.times, values), axis=-1)
+    colors = [_color(j) for j in shown.subject_groups]
+    alpha = float(np.clip(25 / values.size**0.6, 0.05, 0.25))
+    lines = LineCollection(list(segments), colors=colors, alpha=alpha, lw=0.7, zorder=1)
+    lines.set_rasterized(values.size > 20_000)
+    ax.add_collection(lines)
+
+
+def _draw_bands(
+    ax: Axes, fit: Any, shown: Shown, rows: np.ndarray, level: float, simultaneous: bool
+) -> list[Line2D]:
+    # With few times the curves are drawn between them too, if the basis can do that.
+    smooth = fit._basis.evaluate is not None and len(shown.times) < MOST_TIMES // 5
+    times = np.linspace(shown.times[0], shown.times[-1], MOST_TIMES // 5) if smooth else shown.times
+    lines = []
+    for j, row in enumerate(rows):
+        band = fit.band(
+            level, times=times if smooth else None, groups=row, simultaneous=simultaneous
+        )
+        parts = band.estimate, band.lower, band.upper
+        curve, lower, upper = (
+            to_host(x)[0, slice(None) if smooth else shown.columns] for x in parts
+        )
+        ax.fill_between(times, lower, upper, color=_color(j), alpha=0.25, lw=0, zorder=2.5)
+        lines += ax.plot(times, curve, lw=2, zorder=3, **_line(j))
+    return lines
+
+
+def _color(j: int) -> str:
+    return COLORS[j % (len(COLORS) - 1)]  # the last, yellow, is too faint for lines
+
+
+def _line(j: int) -> dict[str, Any]:
+    return {"color": _color(j), "ls": DASHES[j // (len(COLORS) - 1) % len(DASHES)]}
+
+
+def _bands(level: float, simultaneous: bool) -> str:
+    return f"{100 * level:g}% {'simultaneous' if simultaneous else 'pointwise'} bands"
+
+
+def _legend(ax: Axes, lines: list[Line2D], names: list[str]) -> None:
+    if len(names) <= len(DASHES) * len(COLORS):
+        labels = [plain(name) for name in names]
+        ax.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -1,0 +1,139 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import hdsdr
+from hdsdr.cli import main
+from tests.growth.oracles import REFERENCE
+
+Y, SEX, AGE = hdsdr.datasets.dental()
+WIDE = pd.DataFrame(Y, columns=AGE.astype(int)).assign(sex=SEX, id=range(101, 128))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds the dental data, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+    WIDE.to_csv("wide.csv", index=False)
+
+    def run(command, status=0):
+        assert main(command.split()) == status
+        printed = capsys.readouterr()
+        if status:
+            return printed.err
+        return (
+            json.loads(printed.out, parse_constant=pytest.fail)
+            if "--json" in command
+            else printed.out
+        )
+
+    return run
+
+
+def test_wide_long_and_piped_tables_give_rs_fit(run, monkeypatch):
+    WIDE.melt(["id", "sex"], var_name="age").sample(frac=1, random_state=0).to_csv("long.csv")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(WIDE.to_csv().encode())))
+    expected = REFERENCE["orthodont_growth"]
+    for source in ("wide.csv", "long.csv --subject id --time age --value value", "-"):
+        found = run(f"growth {source} --group sex --weight pinv --json")
+        assert (found["weight"], found["groups"]) == ("pinv", ["Female", "Male"])
+        assert_allclose(found["coef"], expected["coef"], rtol=1e-8)
+        assert_allclose(found["stderr"], expected["se_conditional"], rtol=1e-8)
+        assert_allclose(found["test"]["pvalue"], expected["tests"]["equal_curves"]["wilks"]["p"])
+
+
+def test_the_output_says_what_was_read(run):
+    text = run("growth wide.csv --group sex --degree auto --pairs")
+    for part in ("27 subjects", "Female (11)", "left out: id", "degree 1", "Weight: pinv", "Holm"):
+        assert part in text
+
+
+def test_a_degree_per_group_is_the_extended_model(run):
+    found = run("growth wide.csv --group sex --degree Female=1,Male=2 --weight pinv --json")
+    assert_allclose(found["coef"][1], [REFERENCE["orthodont_extended"]["coef"][2][1:]], rtol=1e-8)
+
+
+def test_covariates_and_a_known_sigma(run):
+    np.savetxt("sigma.csv", np.eye(4) + 1, delimiter=",")
+    found = run("growth wide.csv --group sex --covariates id --known-sigma sigma.csv --json")
+    fit = hdsdr.growth_curve(Y, SEX, times=AGE, covariates=WIDE["id"], weight=np.eye(4) + 1)
+    assert_allclose(found["stderr"], fit.stderr)
+
+
+def test_manova(run):
+    expected = REFERENCE["orthodont_manova"]["tests"]["equal_means"]["pillai"]
+    found = run("manova wide.csv --group sex --method pillai --contrast=1,-1 --json")
+    assert_allclose([found["statistic"], found["pvalue"]], [expected["value"], expected["p"]])
+    assert run("manova wide.csv --group sex --method permutation --json")["df1"] is None
+
+
+def test_reduce(run, tmp_path):
+    X, y = hdsdr.datasets.lecture_example(300, rng=0)
+    pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=y).to_csv("lecture.csv")
+    found = run("reduce lecture.csv --response y --method phd --out d.csv --plot d.svg --json")
+    assert_allclose(found["components"], hdsdr.PHD().fit(X, y).components_)
+    assert pd.read_csv("d.csv")["predictor"].tolist() == ["a", "b", "c"]
+    assert (tmp_path / "d.svg").stat().st_size > 1000
+
+
+def test_simulate(run):
+    found = run("simulate --sizes 8 9 --times 20 --sigma ar1 --basis spline:4 --json")
+    assert 0.92 < np.mean(found["coverage"]) < 0.97
+    assert run("simulate --times 1 --degree 0 --coef 0,1 --power 0.8 --json")["n"] in range(32, 40)
+    assert "Table 2" in run("simulate --replicates 3")
+
+
+def test_demo_and_info(run):
+    assert_allclose(
+        run("demo --json --plot demo.pdf")["pHd"]["components"], [[0.71, 0.71, 0]], atol=0.1
+    )
+    assert run("info --json")["backends"]["numpy"] == np.__version__
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("growth absent.csv", "absent.csv"),
+        ("growth wide.csv --group sexx", "sex"),
+        ("growth wide.csv --group sex --degree 9", "short rank"),
+        ("growth wide.csv --basis wavelet:3", "spline:8"),
+        ("growth wide.csv --group sex --degree Male=2", "one degree for each of Female, Male"),
+        ("growth wide.csv --device cuda:9", "not available"),
+        ("growth wide.csv --plot fit.gif", ".png"),
+        ("growth wide.csv --out wide.csv", "already uses"),
+        ("growth wide.csv --out no/fit.csv", "no such folder"),
+        ("manova wide.csv --group sex --method best", "wilks"),
+        ("reduce wide.csv --response sex --method ols --slices 3", "does not apply"),
+        ("simulate --sizes 5 5", "--times"),
+    ],
+)
+def test_mistakes_get_a_message(run, command, message):
+    assert message in run(command, status=1)
+
+
+def test_a_failed_run_leaves_existing_files_intact(run, tmp_path):
+    for name in ("fit.csv", "fit.png"):
+        (tmp_path / name).write_text("old")
+    run("growth wide.csv --out fit.csv --plot fit.png --picture differences", status=1)
+    files = {path.name: path.read_text() for path in tmp_path.iterdir() if path.name != "wide.csv"}
+    assert files == {"fit.csv": "old", "fit.png": "old"}
+
+
+def test_labels_stay_text(run):
+    WIDE.replace({"Female": "=1+1", "Male": "$\\x$\x1b[2J"}).to_csv("odd.csv", index=False)
+    text = run("growth odd.csv --group sex --out fit.csv --plot fit.svg")
+    assert "\x1b" not in text
+    assert "'=1+1" in set(pd.read_csv("fit.csv")["group"])
+
+
+def test_help_and_import_load_nothing_heavy():
+    code = "import hdsdr.cli, sys; hdsdr.cli.build_parser(); assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    version = subprocess.check_output([sys.executable, "-m", "hdsdr", "--version"], text=True)
+    assert version.split() == ["hdsdr", hdsdr.__version__]

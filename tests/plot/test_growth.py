@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import hdsdr
+
+Y, SEX, AGE = hdsdr.datasets.dental()
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_curves_show_the_means_and_the_fit(backend, ax):
+    fit = hdsdr.growth_curve(backend(Y), SEX, times=AGE)
+    assert hdsdr.plot.curves(fit, ax=ax) is ax
+    girls, _, fitted, _ = (line.get_ydata() for line in ax.lines)
+    assert_allclose(girls, Y[:11].mean(axis=0))
+    assert_allclose(fitted[[0, -1]], backend.host(fit.predict())[0, [0, -1]])
+    assert legend(ax) == ["Female", "Male", "group mean"]
+
+
+def test_groups_are_drawn_at_their_own_covariates(ax, rng):
+    fit = hdsdr.growth_curve(Y, SEX, times=AGE, covariates=1000 + rng.normal(size=27))
+    assert_allclose(hdsdr.plot.curves(fit, ax=ax).lines[1].get_ydata(), Y[11:].mean(axis=0))
+
+
+def test_differences_and_residuals(ax):
+    fit = hdsdr.extended_growth_curve(Y, [(SEX, 1), (SEX == "Male", 2)], AGE)
+    gap = hdsdr.plot.differences(fit, ax=ax).lines[-1].get_ydata()
+    assert_allclose(gap[-1], fit.predict()[1, -1] - fit.predict()[0, -1])
+    assert legend(ax) == ["Male − Female"]
+    mean = hdsdr.plot.residuals(fit, ax=Figure().subplots()).lines[-1].get_ydata()
+    assert_allclose(mean, fit.residuals[11:].mean(axis=0))
+
+
+def test_long_curves_are_thinned(ax, rng):
+    fit = hdsdr.growth_curve(rng.normal(size=(6, 100_000)), np.eye(2)[[0, 1] * 3])
+    assert max(len(line.get_xdata()) for line in hdsdr.plot.curves(fit, ax=ax).lines) <= 1000
