@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 from statsmodels.regression import dimred
 
 import hdsdr
-from bench.conftest import best_time, peak_bytes
+from bench.timing import best_time, peak_bytes
 from hdsdr.datasets.index_models import factor_indices
 
 SLICES = 10

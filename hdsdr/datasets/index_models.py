@@ -50,7 +50,8 @@ def factor_indices(
 
     Examples
     --------
-    >>> X, indices = hdsdr.datasets.factor_indices(100, 500, rng=0)
+    >>> from hdsdr.datasets.index_models import factor_indices
+    >>> X, indices = factor_indices(100, 500, rng=0)
     >>> y = np.exp(indices[:, 0])
     """
     for name, value in {"n": n, "p": p, "n_indices": n_indices, "n_factors": n_factors}.items():

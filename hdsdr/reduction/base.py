@@ -53,33 +53,32 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         y : (n,) or (n, q) numbers or class labels
         """
         predictors, response = read_data(self, X, y)
-        return self._adopt(self._solve(predictors, response), predictors.source)
+        with computing_on(predictors.source.like):
+            return self._adopt(self._solve(predictors, response), predictors.source)
 
     def _solve(self, X: Predictors, y: Response) -> Model:
         wanted, settings = self.n_components, read_settings(self, self._method())
         if not (isinstance(wanted, str) and wanted == "auto"):
             check_count(wanted, "n_components, if not 'auto',")
         least = 1 if isinstance(wanted, str) else int(wanted)
-        with computing_on(X.source.like):
-            return Model.of(X, y, settings, seed_sequence(self.random_state), self.sparse * least)
+        return Model.of(X, y, settings, seed_sequence(self.random_state), self.sparse * least)
 
     def _adopt(self, model: Model, source: Source) -> Self:
         """Set the fitted attributes, which takes a pass if X is wide."""
         wanted = self.n_components
-        with computing_on(source.like):
-            most = self._most_directions(model)
-            count = max(model.dimension(), 1) if isinstance(wanted, str) else int(wanted)
-            if count > most:
-                raise ValueError(
-                    f"n_components={count}, but {self._method().name} can find at most {most} "
-                    "here: no more than the rank of X nor, for SIR, than one less than the slices"
-                )
-            self._mean, directions = model.directions(count)
-            self._lengths = signed_lengths(directions)
-            self._directions = directions / self._lengths
-            self.components_ = cast(self._directions.mT, source.dtype)
-            self.mean_ = cast(self._mean[0, :], source.dtype)
-            self.eigenvalues_ = cast(model.eigenvalues(), source.dtype)
+        most = self._most_directions(model)
+        count = max(model.dimension(), 1) if isinstance(wanted, str) else int(wanted)
+        if count > most:
+            raise ValueError(
+                f"n_components={count}, but {self._method().name} can find at most {most} "
+                "here: no more than the rank of X nor, for SIR, than one less than the slices"
+            )
+        self._mean, directions = model.directions(count)
+        self._lengths = signed_lengths(directions)
+        self._directions = directions / self._lengths
+        self.components_ = cast(self._directions.mT, source.dtype)
+        self.mean_ = cast(self._mean[0, :], source.dtype)
+        self.eigenvalues_ = cast(model.eigenvalues(), source.dtype)
         scores = model.fit.solution.scores
         if scores.table is not None:
             self.slices_, self.n_slices_ = scores.rows[:, 0], scores.df + 1

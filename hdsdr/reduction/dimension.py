@@ -106,5 +106,5 @@ def _general(
     if solution.method.second_order:
         divisor = n if solution.method.hessian else n - 1  # as in R's dr
         return second_order_law(solution, matmul(rows, vectors[:, m:]), statistic, form, divisor)
-    tail, scores, _ = null_hypothesis(solution, rows, solution.scores.dense(), m)
+    tail, scores, *_ = null_hypothesis(solution, rows, solution.scores.dense(), m)
     return weighted(statistic, products(scores, tail), n, 1)

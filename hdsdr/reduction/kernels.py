@@ -14,7 +14,7 @@ import numpy as np
 from hdsdr.backend.arrays import Array, diagonal, filled, namespace, to_host
 from hdsdr.backend.kernels import eigh, gram, matmul, squared_norm, sum_squares
 
-POWER_STEPS = 16  # enough to rank ridges; the final fit is solved exactly
+POWER_STEPS = 6  # enough to rank ridges; the final fit is solved exactly
 
 
 class MeanKernel(NamedTuple):

@@ -12,6 +12,7 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import least_squares
 
 from hdsdr.backend.arrays import TINY
+from hdsdr.backend.kernels import add_gram, mirror, sum_squares
 
 MOST_KNOTS, ROWS_PER_KNOT = 20, 6
 CAUTION = 1.4  # each degree of freedom counts this much, since plain GCV undersmooths
@@ -55,24 +56,25 @@ def smooth_link(index: np.ndarray, y: np.ndarray) -> Smooth:
     """A penalised spline, smoothed by generalised cross-validation. At its smoothest, a line."""
     n, origin, scale = len(y), float(index.min()), float(np.ptp(index)) or 1.0
     t = (index - origin) / scale
-    shares = np.linspace(0, 1, int(np.clip(n // ROWS_PER_KNOT, 3, MOST_KNOTS)))
+    levels = np.linspace(0, 1, int(np.clip(n // ROWS_PER_KNOT, 3, MOST_KNOTS)))
     # Knots are data values, and far enough apart for a well-conditioned penalty.
-    knots = np.union1d(np.quantile(t, shares, method="nearest").round(3), [0.0, 1.0])
+    knots = np.union1d(np.quantile(t, levels, method="nearest").round(3), [0.0, 1.0])
     basis = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     chunks = [slice(start, start + CHUNK) for start in range(0, n, CHUNK)]
     mean, size = y.mean(), np.ptp(y) or 1.0
     target = (y - mean) / size
-    sums = sum((b := basis(t[rows])).T @ np.column_stack([b, target[rows]]) for rows in chunks)
-    shares, modes = _modes(np.asarray(sums)[:, :-1], _roughness(basis))
-    loadings = modes.T @ np.asarray(sums)[:, -1]
+    sums = mirror(sum(add_gram(np.column_stack([basis(t[rows]), target[rows]])) for rows in chunks))
+    shares, modes = _modes(sums[:-1, :-1], _roughness(basis))
+    loadings = modes.T @ sums[:-1, -1]
     gains = 1 / (shares + np.geomspace(1e-4, 1e10, 57)[:, None] * (1 - shares))
-    left = target @ target - (2 * gains - shares * gains**2) @ loadings**2
+    left = sums[-1, -1] - (2 * gains - shares * gains**2) @ loadings**2
     room = np.maximum(n - CAUTION * gains @ shares, 0)
     with np.errstate(divide="ignore"):
         gain = gains[-1 - np.argmin(((np.maximum(left, 0) + 1e-14) / room**2)[::-1])]
     values = mean + size * modes @ (gain * loadings)
     link = Spline(CubicSpline(knots, values, bc_type="natural"), origin, scale)
-    leverage = np.concatenate([(basis(t[rows]) @ modes) ** 2 @ gain for rows in chunks])
+    hat = CubicSpline(knots, modes * np.sqrt(gain), bc_type="natural")
+    leverage = np.concatenate([sum_squares(hat(t[rows]), -1) for rows in chunks])
     return Smooth(link, (y - link(index)) / np.maximum(1 - leverage, 0.05))
 
 

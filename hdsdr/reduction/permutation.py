@@ -16,7 +16,7 @@ from hdsdr.backend.kernels import matmul, squared_norm, subtract_product, sum_sq
 from hdsdr.backend.random import child
 from hdsdr.reduction.asymptotic import quadratic_features
 from hdsdr.reduction.fit import Fit, canonical_order
-from hdsdr.reduction.kernels import MeanKernel, average_variance, directional
+from hdsdr.reduction.kernels import average_variance, directional
 from hdsdr.reduction.scores import centred, pick
 from hdsdr.reduction.solution import Solution
 from hdsdr.reduction.tuning import candidate_ridges
@@ -34,6 +34,8 @@ class Null(NamedTuple):
     scores: Array
     removed: Array
     """Whitened columns that the fit took out of the scores."""
+    quadratic: bool
+    """Whether to test the spreads or the means."""
 
 
 def permutation_pvalues(fit: Fit, permutations: int, seed: SeedSequence) -> Iterator[float]:
@@ -43,10 +45,15 @@ def permutation_pvalues(fit: Fit, permutations: int, seed: SeedSequence) -> Iter
     order = canonical_order(fit.response, sum_squares(rows, -1))
     rows, scores = pick(rows, order), pick(solution.scores.dense(), order)
     for m in range(solution.most):
-        null = null_hypothesis(solution, rows, scores, m)
-        tails = _ladder(fit, rows) if m == 0 else [null.tail]
-        nulls = (null._replace(tail=tail) for tail in tails)
-        found = np.array([_statistics(solution, x, m, permutations, child(seed, m)) for x in nulls])
+        nulls = [null_hypothesis(solution, rows, scores, m)]
+        if solution.method.kernel is directional and m < solution.scores.df:
+            nulls.append(trend_hypothesis(solution, nulls[0].tail, scores, m))
+        tests = [
+            _statistics(solution, null._replace(tail=tail), m, permutations, child(seed, m))
+            for tail in (_ladder(fit, rows) if m == 0 else [nulls[0].tail])
+            for null in nulls
+        ]
+        found = np.array(np.broadcast_arrays(*tests))
         found -= found.mean(axis=-1, keepdims=True)
         largest = np.max(found / (found.std(axis=-1, keepdims=True) + TINY), axis=0)
         pvalues = np.mean(largest >= largest[:, :1] - TIES, axis=1)
@@ -57,10 +64,21 @@ def permutation_pvalues(fit: Fit, permutations: int, seed: SeedSequence) -> Iter
 def null_hypothesis(solution: Solution, rows: Array, scores: Array, m: int) -> Null:
     leading = solution.vectors[:, :m]
     tail = subtract_product(rows, matmul(rows, leading), leading.mT) if m else rows
-    if isinstance(solution.kernel, MeanKernel) and m:
-        mixed = matmul(scores, namespace(rows).linalg.svd(solution.kernel.means)[0])
-        return Null(tail, mixed[:, m:], mixed[:, :m])
-    return Null(tail, scores, rows if solution.method.residual else rows[:, :0])
+    if not solution.method.second_order:
+        return trend_hypothesis(solution, tail, scores, m)
+    return Null(tail, scores, rows if solution.method.residual else rows[:, :0], quadratic=True)
+
+
+def trend_hypothesis(solution: Solution, tail: Array, scores: Array, m: int) -> Null:
+    """For the means alone: the scores whose trend lies mostly outside the first m directions."""
+    if m:
+        xp, means = namespace(tail), solution.kernel.means
+        mixes, inside, _ = xp.linalg.svd(matmul(means, solution.vectors[:, :m]), full_matrices=True)
+        if solution.method.second_order:  # a direction kept for its spread may carry no trend
+            whole = sum_squares(matmul(mixes[:, :m].mT, means), -1)
+            m = int(xp.count_nonzero(2 * inside**2 > whole))
+        scores = matmul(scores, mixes)
+    return Null(tail, scores[:, m:], scores[:, :m], quadratic=False)
 
 
 def _ladder(fit: Fit, rows: Array) -> Iterator[Array]:
@@ -77,9 +95,9 @@ def _statistics(
     solution: Solution, null: Null, m: int, count: int, seed: SeedSequence
 ) -> np.ndarray:
     """`_sizes` of the scores as they are, followed by those of `count` permutations."""
-    tail, scores, removed = null
+    tail, scores, removed, quadratic = null
     xp, (n, c), features = namespace(tail), scores.shape, None
-    if solution.method.second_order:
+    if quadratic:
         features = quadratic_features(tail)
         if m and solution.rank - m > 2:  # elliptical X ties a row's length to the fitted indices
             length = centred(sum_squares(tail, -1)[:, None])

@@ -70,8 +70,9 @@ def _one_slice_each(ends: np.ndarray, wanted: int, tidy: bool) -> bool:
 def _merge_runs(ends: np.ndarray, size: int, leftover: int) -> np.ndarray:
     """Close a slice once it has `size` rows, unless no more than `leftover` would remain."""
     n, cuts = int(ends[-1]), [0]
-    while cuts[-1] + size < n:
-        cut = int(ends[ends.searchsorted(cuts[-1] + size)])
+    while (cut := cuts[-1] + size) < n:
+        if len(ends) < n:  # finish the run of ties
+            cut = int(ends[ends.searchsorted(cut)])
         if n - cut <= leftover:
             break
         cuts.append(cut)

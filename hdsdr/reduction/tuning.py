@@ -23,6 +23,8 @@ BELOW, ABOVE = 30, 10  # how far the ridges reach beyond the smallest and the la
 SMALLEST = 1e-11  # times the largest eigenvalue
 # Second moments are noisy, so they get the largest ridge that is within this share of the best.
 SLACK = 0.02
+# Beside a spread, a trend counts less: it survives small ridges that would drown later directions.
+TREND_SHARE = 0.25
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -72,7 +74,8 @@ def tune(
         agreement = agreement + _agreement(index, dense, train, test, method)
     cross, first, second = to_host(agreement)
     correlations = np.nan_to_num(cross / np.sqrt(first * second))
-    quality = np.sum(correlations * np.abs(correlations), axis=0)
+    shares = [TREND_SHARE, 1.0][-len(correlations) :]
+    quality = shares @ (correlations * np.abs(correlations))
     slack = SLACK * abs(quality.max()) if method.second_order else 1e-12
     best = int(np.flatnonzero(quality >= quality.max() - slack)[-1])
     return Tuning(float(ridges[best]), splits, [one[:, best : best + 1] for one in directions])
