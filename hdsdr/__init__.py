@@ -46,31 +46,22 @@ __all__ = [
 ]
 
 # Everything loads on first use, so that `import hdsdr` and `hdsdr --help` are instant.
+_MODULES = ("basis", "datasets", "linalg", "plot", "tables", "theory")
 _HOMES = {
-    "blocks": ["stream"],
-    "growth": ["extended_growth_curve", "growth_curve", "manova", "select_basis"],
-    "reduction": [
-        "OLS",
-        "PHD",
-        "SAVE",
-        "SIR",
-        "DirectionalRegression",
-        "SingleIndexRegressor",
-        "subspace_distance",
-    ],
-    "simulation": ["sample_size", "simulate"],
-    "wishart": ["Wishart"],
+    "stream": "blocks",
+    "Wishart": "wishart",
+    **dict.fromkeys(["extended_growth_curve", "growth_curve", "manova", "select_basis"], "growth"),
+    **dict.fromkeys(["sample_size", "simulate"], "simulation"),
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'hdsdr' has no attribute {name!r}")
-    for home, names in _HOMES.items():
-        if name in names:
-            globals()[name] = getattr(import_module(f"hdsdr.{home}"), name)
-            return globals()[name]
-    return import_module(f"hdsdr.{name}")
+    if name in _MODULES:
+        return import_module(f"hdsdr.{name}")
+    globals()[name] = getattr(import_module(f"hdsdr.{_HOMES.get(name, 'reduction')}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

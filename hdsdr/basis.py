@@ -13,7 +13,7 @@ __all__ = ["BasisMatrix", "fourier", "spline"]
 
 
 class BasisMatrix(np.ndarray):
-    """A NumPy array with its times, the names of its columns, and the function behind it.
+    """A read-only NumPy array with its times, the names of its columns, and the function behind it.
 
     Arrays derived from one are plain matrices again.
     """
@@ -97,6 +97,7 @@ def _remember(
 ) -> BasisMatrix:
     matrix = evaluate(times).view(BasisMatrix)
     matrix.times, matrix.names, matrix.evaluate = times, names, evaluate
+    matrix.flags.writeable = False  # a changed entry would part it from its function
     return matrix
 
 

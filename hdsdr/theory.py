@@ -102,7 +102,7 @@ def _ratio(numerator: int, denominator: int) -> float:
 
 
 def _kronecker(design: Design, within: Array) -> Array:
-    product = gram(design.loadings.mT)[:, None, :, None] * within[..., None, :, None, :]
+    product = gram(design.classes.loadings.mT)[:, None, :, None] * within[..., None, :, None, :]
     size = product.shape[-1] * product.shape[-2]
     return namespace(product).reshape(product, (*product.shape[:-4], size, size))
 

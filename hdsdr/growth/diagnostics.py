@@ -11,8 +11,8 @@ from hdsdr.backend.kernels import (
     log_determinant,
     qr_triangle,
 )
-from hdsdr.growth.auto import trace_lack_of_fit
 from hdsdr.growth.design import Design
+from hdsdr.growth.misfit import trace_lack_of_fit
 from hdsdr.growth.pinv import pinv_targets
 from hdsdr.growth.problem import Problem, choose
 from hdsdr.growth.ridge import Split, wide_remainder

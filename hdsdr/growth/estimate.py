@@ -57,9 +57,9 @@ class Covariance(NamedTuple):
         xp = namespace(self.noise)
         other_terms, other_groups = other or (terms, groups)
         within = xp.sum((terms @ self.noise) * other_terms, axis=-1)
-        loadings = matmul(groups, design.loadings)
-        products = loadings * (matmul(other_groups, design.loadings) if other else loadings)
-        between = matmul(products, design.owners)
+        loadings = matmul(groups, design.classes.loadings)
+        products = loadings * (matmul(other_groups, design.classes.loadings) if other else loadings)
+        between = matmul(products, design.classes.owners)
         between = (
             between + xp.sum(matmul(groups, self.inflation) * other_groups, axis=-1)[..., None]
         )
@@ -107,8 +107,8 @@ class Estimate(NamedTuple):
 def from_influence(problem: Problem, influence: Array, lost: Array | float = 0.0) -> Covariance:
     """The covariance that leave-one-out terms give. `lost` is added to the reciprocal df."""
     design, k = problem.design, problem.means.shape[-2]
-    df = 1 / (1 / design.class_df + (problem.constant(0.0) + lost)[..., None])
-    return Covariance(design.average(influence, influence), df, problem.constant(0.0, k, k))
+    df = 1 / (1 / design.classes.df + (problem.constant(0.0) + lost)[..., None])
+    return Covariance(design.classes.average(influence, influence), df, problem.constant(0.0, k, k))
 
 
 def left_out(design: Design, residuals: Array, remainder: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, diagonal, move, namespace, trace, working
 from hdsdr.backend.kernels import add_gram, gram, matmul, mirror, squared_norm, sum_squares
+from hdsdr.backend.random import child
 from hdsdr.backend.tails import normal_tail
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.growth.spread import Spread, gram_and_spread
@@ -27,7 +28,7 @@ def compare_means(
     rows: Array,
     method: str,
     permutations: int,
-    seed: np.random.SeedSequence | None,
+    seed: np.random.SeedSequence,
 ) -> tuple[Array, Outcome, Array]:
     """The means, the outcome and the fault, for the hypothesis rows @ means = 0."""
     design, p = problem.design, problem.source.shape[-1]
@@ -108,7 +109,7 @@ def _permutation(
     short_gram: Array,
     product: Array | None,
     count: int,
-    seed: np.random.SeedSequence | None,
+    seed: np.random.SeedSequence,
 ) -> Outcome:
     """Freedman and Lane's test of the ratio of the between and within sums of squares.
 
@@ -127,12 +128,18 @@ def _permutation(
     total, observed = within + between, between / (within + TINY)
 
     n, columns = design.matrix.shape[0], xp.concat([directions, design.orthonormal], axis=1)
-    generator, exceeded = np.random.default_rng(seed), xp.zeros_like(within)
+    generator, signs = (np.random.default_rng(child(seed, i)) for i in (0, 1))
+    # No permutation changes the overall mean, so a hypothesis about it flips signs as well.
+    flips = bool(xp.any(xp.abs(xp.sum(directions, axis=0)) > 1e-6))
+    exceeded = xp.zeros_like(within)
     step = max(1, PERMUTED_SIZE // (n * (h + k) * int(np.prod(within.shape))))
     for start in range(0, count, step):
         size = min(step, count - start)
         orders = generator.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
-        x = xp.reshape(xp.take(columns, move(orders.T.ravel(), columns), axis=0), (n, -1))
+        x = xp.take(columns, move(orders.T.ravel(), columns), axis=0)
+        if flips:
+            x = x * working(signs.choice([-1, 1], (size, n)).T.reshape(-1, 1), x)
+        x = xp.reshape(x, (n, -1))
         if inner is None:
             squares = sum_squares(null.transposed_times(x), -2)
         else:

@@ -137,7 +137,7 @@ def _regression_influence(
             residual_scores(problem, matmul(root.solve(basis), fit.inverse)),
             basis.shape[-1],
         )
-        odds = design.by_subject(trace(design.average(scores, scores))) * (
+        odds = design.classes.by_subject(trace(design.classes.average(scores, scores))) * (
             root.rank[..., None] / q - 1
         )
         leverage = odds / (1 + odds) * design.slack[:, 0] + sum_squares(scores, -1)

@@ -50,10 +50,12 @@ def gram_and_spread(
     residuals: Matrix, design: Design, thin: Array | None = None
 ) -> tuple[Array, Array, Spread]:
     """`residuals.gram(thin)` and the spread of the classes, from the same pass."""
-    source, count, df = residuals.source, design.class_df.shape[0], design.class_df
+    source, count, df = residuals.source, design.classes.count, design.classes.df
     if not source.wide and (count <= FEW_CLASSES or count * source.short**2 <= STACK_SIZE):
-        grams, product = residuals.grams(design.classes, thin)
-        covariances = design.pool([each.mT for each in grams])  # in row order, for `Spread.of`
+        grams, product = residuals.grams(design.classes.codes, thin)
+        covariances = design.classes.pool(
+            [each.mT for each in grams]
+        )  # in row order, for `Spread.of`
         covariances /= df[:, None, None]
         return sum(grams[1:], grams[0]), product, Spread.of(covariances, df)
     short_gram, product = residuals.gram(thin)
@@ -64,9 +66,9 @@ def gram_and_spread(
 
 def _averaging(design: Design) -> Array:
     """(n, classes): a sum over subjects with these weights estimates each class's moment."""
-    members = design.classes[:, None] == np.arange(design.class_df.shape[0])
-    members[:, -1] |= design.borrows
-    return working(members, design.class_df) / design.class_df
+    members = design.classes.codes[:, None] == np.arange(design.classes.count)
+    members[:, -1] |= design.classes.borrows
+    return working(members, design.classes.df) / design.classes.df
 
 
 def _of_subjects(inner_products: Array, design: Design) -> Spread:
@@ -74,12 +76,12 @@ def _of_subjects(inner_products: Array, design: Design) -> Spread:
     squares = inner_products / unit[..., None, None]
     traces = matmul(diagonal(squares)[..., None, :], weights)[..., 0, :]
     squares *= squares
-    return Spread(unit, traces, matmul(weights.mT, matmul(squares, weights)), design.class_df)
+    return Spread(unit, traces, matmul(weights.mT, matmul(squares, weights)), design.classes.df)
 
 
 def _of_one_shape(residuals: Matrix, scatter: Array, design: Design) -> Spread:
     """With very many classes, let their covariances differ in size alone. This takes a pass."""
-    xp, df = namespace(scatter), design.class_df
+    xp, df = namespace(scatter), design.classes.df
     pooled = Spread.of(scatter[..., None, :, :], filled((1,), design.df, df))
     square, product = pooled.unbiased()
     shape = product / square

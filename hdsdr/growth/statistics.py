@@ -57,11 +57,13 @@ class Hypothesis(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, rows: Array, inflation: Array | None = None) -> "Hypothesis":
-        variance = gram(matmul(rows, design.loadings).mT)
+        variance = gram(matmul(rows, design.classes.loadings).mT)
         if inflation is not None:
             variance = variance + matmul(matmul(rows, inflation), rows.mT)
         rows = matmul(inverse_root(variance), rows)
-        return cls(rows, matmul(rows, design.loadings), design.owner, design.owners)
+        return cls(
+            rows, matmul(rows, design.classes.loadings), design.classes.owner, design.classes.owners
+        )
 
     def by_class(self) -> Array:
         """(..., classes, h, h): each class's share of the covariance of the contrasts."""

@@ -30,7 +30,7 @@ class JointCovariance(NamedTuple):
         blocks = [(stratum, stratum, estimate.covariance) for stratum, estimate in fits]
         if not design.pooled:  # with one Σ the strata are independent
             for (one, first), (other, second) in permutations(fits, 2):
-                cross = design.average(first.influence, second.influence)
+                cross = design.classes.average(first.influence, second.influence)
                 blocks.append((one, other, first.covariance._replace(noise=cross)))
         return cls(blocks)
 

@@ -50,7 +50,8 @@ def linear_test(
     exact = classical(
         "wilks" if method == "auto" else method, whitened / df[..., None, None] ** 0.5, r, df
     )
-    usable = regular & (r <= (df if invertible or method != "auto" else df / 2))
+    most = df if invertible or method != "auto" else df / 2
+    usable = regular & (r <= xp.clip(most, 1.0, None))
     if xp.all(usable):
         return exact
     if method == "auto":

@@ -99,7 +99,7 @@ def manova(
         rows, words = group_rows(between, groups)
         _check_exists(method, p, between.df, len(rows))
         between, rows = on_device(between, source.like), working(rows, source.like)
-        seed = random.seed_sequence(rng) if method == "permutation" else None
+        seed = random.seed_sequence(rng)
         means, outcome, fault = solve_each(
             source, between, compare_means, rows, method, permutations, seed
         )

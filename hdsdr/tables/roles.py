@@ -22,6 +22,7 @@ COVARIATE = re.compile(
     r"|response|target|outcome"
 )
 SPOILT = re.compile(r"#.+|-?inf(inity)?|nan|n/?a", re.IGNORECASE)  # a header that was a formula
+ANNOTATED = re.compile(r"(^| )\d[\d.]*( |$)")  # a time with a remark, such as "about 8"
 RUN_SHARE = {"measurements": 0.5, "predictors": 0.8}  # s1 to s6 beside bmi are all predictors
 
 
@@ -114,7 +115,9 @@ def _check_strays(
 
     for column in others:
         name = table.names[column]
-        if run[0] < column < run[-1] or stem(stamp(name)) == stem(first) or SPOILT.fullmatch(name):
+        amid = run[0] < column < run[-1]
+        beside = column in (run[0] - 1, run[-1] + 1) and not first.words and ANNOTATED.search(name)
+        if amid or beside or stem(stamp(name)) == stem(first) or SPOILT.fullmatch(name):
             raise ValueError(
                 f"column {name!r} may belong with {table.names[run[0]]!r} and the "
                 f"like, but is not named like them; rename it, exclude it, or name the columns "

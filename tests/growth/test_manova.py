@@ -79,6 +79,13 @@ def test_one_variable_gives_welch_and_the_permutation_t_test(rng):
     assert_allclose(found.pvalue, exact.pvalue, atol=0.01)
 
 
+def test_one_group_is_tested_by_flipping_signs(rng):
+    a = 0.6 + rng.normal(size=12)
+    exact = stats.permutation_test((a,), np.mean, permutation_type="samples", n_resamples=np.inf)
+    found = hdsdr.manova(a[:, None], None, "permutation", permutations=20000, rng=0)
+    assert_allclose(found.pvalue, exact.pvalue, atol=0.01)
+
+
 @pytest.mark.parametrize("method", ["auto", "wilks", "srivastava_du"])
 def test_each_variable_may_have_its_own_unit(rng, method):
     Y, labels, _, _ = curves(rng, (20, 25), 4)

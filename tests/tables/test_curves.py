@@ -120,7 +120,13 @@ def test_wide_mistakes(old, new, message, saved):
 
 @pytest.mark.parametrize(
     "names",
-    [["8", "1O", "12"], ["day_1", "day_7", "week_4"], ["#REF!", "2", "3"], ["X.7", "X0", "X7"]],
+    [
+        ["8", "1O", "12"],
+        ["day_1", "day_7", "week_4"],
+        ["#REF!", "2", "3"],
+        ["about 8", "10", "12"],
+        ["X.7", "X0", "X7"],
+    ],
 )
 def test_a_column_that_may_be_a_time_is_not_left_out(names):
     with pytest.raises(ValueError, match="may belong with"):

@@ -1,0 +1,93 @@
+"""Covariance classes: the sets of subjects that are taken to share one Σ."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hdsdr.backend.arrays import Array, move, namespace, take_rows
+from hdsdr.backend.kernels import matmul
+
+LEAST_DF = 2 - 1e-9  # a group with less borrows the covariance of all subjects
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    codes: np.ndarray
+    """Each subject's class. Always on the host."""
+    borrows: bool
+    """Whether the last class is too small for its own covariance, and uses all subjects'."""
+    df: Array
+    sizes: Array
+    """How many subjects with a residual stand behind each class's covariance."""
+    loadings: Array
+    """F with F F′ = (D′D)⁻¹, whose columns each carry the noise of one class."""
+    owner: np.ndarray
+    """The class of each column of `loadings`. Always on the host."""
+    owners: Array
+    """The same, as rows of indicators."""
+
+    @classmethod
+    def one(cls, slack: np.ndarray, root: np.ndarray) -> "Classes":
+        """All subjects together, given 1 − leverage and a root of (D′D)⁻¹."""
+        n, k = len(slack), len(root)
+        df, sizes = np.array([[n - k], [np.count_nonzero(slack)]], float)
+        codes, owner = np.zeros(n, np.intp), np.zeros(k, np.intp)
+        return cls(codes, False, df, sizes, root, owner, np.ones((k, 1)))
+
+    @classmethod
+    def by_group(
+        cls, groups: np.ndarray, slack: np.ndarray, root: np.ndarray, orthonormal: np.ndarray | None
+    ) -> "Classes":
+        """One class per group, but a last one for all the groups too small for their own.
+
+        `orthonormal` is D @ root, or None if D holds just the indicators of the groups.
+        """
+        own = np.bincount(groups, slack) >= LEAST_DF
+        of_group = np.where(own, np.cumsum(own) - 1, own.sum())
+        codes = of_group[groups]
+        df, sizes = np.bincount(codes, slack), np.bincount(codes, slack > 0)
+        df[own.sum() :], sizes[own.sum() :] = df.sum(), sizes.sum()
+        loadings, owner = (
+            (root, of_group) if orthonormal is None else _loadings(orthonormal, root, codes)
+        )
+        return cls(codes, not own.all(), df, sizes, loadings, owner, np.eye(len(df))[owner])
+
+    @property
+    def count(self) -> int:
+        return self.df.shape[0]
+
+    @cached_property
+    def _members(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.codes == g) for g in range(self.count)]
+
+    def pool(self, sums: list[Array]) -> Array:
+        """Stack one matrix per class on axis -3, with a borrowing class given the total."""
+        parts = [*sums[:-1], sum(sums[1:], sums[0])] if self.borrows else sums
+        return namespace(sums[0]).stack(parts, axis=-3)
+
+    def by_subject(self, values: Array) -> Array:
+        """From one value per class, on the last axis, to one per subject."""
+        return namespace(values).take(values, move(self.codes, values), axis=values.ndim - 1)
+
+    def average(self, first: Array, second: Array) -> Array:
+        """The mean of firstᵢ secondᵢ′ in each class, over the subjects that have a residual."""
+        if self.count == 1:
+            return matmul(first.mT, second)[..., None, :, :] / self.sizes[0]
+        sums = [
+            matmul(take_rows(first, rows).mT, take_rows(second, rows)) for rows in self._members
+        ]
+        return self.pool(sums) / self.sizes[:, None, None]
+
+
+def _loadings(
+    orthonormal: np.ndarray, root: np.ndarray, codes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Compress each class's columns of (D′D)⁻¹D′ to their rank, so that no result is n × n."""
+    parts = []
+    for g in range(codes.max() + 1):
+        rows = orthonormal[codes == g]
+        used = rows.any(axis=0)
+        _, values, vectors = np.linalg.svd(rows[:, used], full_matrices=False)
+        parts.append(root[:, used] @ (vectors.T * values)[:, values > 1e-10])
+    return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
