@@ -1,0 +1,34 @@
+"""How matrices reach BLAS and LAPACK: in Fortran order, and one at a time."""
+
+from collections.abc import Callable
+from functools import wraps
+
+import numpy as np
+
+from hdsdr.backend.arrays import Array
+
+SMALL_SIDE = 48  # up to here, vectorising across a batch beats one LAPACK call per matrix
+TILE = 64
+ABOVE = np.triu(np.ones((TILE, TILE), dtype=bool), 1)
+
+
+def fortran(a: Array) -> tuple[Array, bool]:
+    """`a` or its transpose, whichever BLAS reads without a copy, and whether it is the latter."""
+    return (a.T, True) if a.strides[0] > a.strides[1] else (a, False)
+
+
+def each_matrix(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Extend a kernel that can work in place to batches of large matrices, declining small ones."""
+
+    @wraps(function)
+    def batched(a: Array, *, overwrite: bool = False) -> Array:
+        if a.ndim == 2 and a.size:
+            return function(a, overwrite=overwrite)
+        if a.shape[-1] <= SMALL_SIDE or not a.size:
+            return NotImplemented
+        out = np.array(a.mT, order="C", copy=None if overwrite else True)
+        for transposed in out.reshape(-1, *a.shape[-2:]):
+            function(transposed.T, overwrite=True)
+        return out.mT
+
+    return batched

@@ -1,0 +1,123 @@
+"""General and symmetric products."""
+
+import numpy as np
+from scipy.linalg import blas
+
+from hdsdr.backend.arrays import Array
+from hdsdr.backend.lapack.layout import ABOVE, SMALL_SIDE, TILE, fortran
+
+SMALL_PRODUCT = 2**13  # multiplications; NumPy's BLAS does these on one thread, with less overhead
+FEW_COLUMNS = 5
+PANEL = 2**19  # values that stay in the cache, and that BLAS still shares among threads
+
+
+def matmul(a: Array, b: Array) -> Array:
+    if a.ndim > 2 or b.ndim > 2 or a.size * b.shape[1] < SMALL_PRODUCT:
+        return a @ b
+    if a.shape[0] < b.shape[1]:  # OpenBLAS is up to three times faster on tall results
+        return matmul(b.T, a.T).T
+    if b.shape[1] <= FEW_COLUMNS and a.flags.forc:  # gemm would spend its time repacking `a`
+        return _by_columns(*fortran(a), np.ascontiguousarray(b.T)).T
+    (a, trans_a), (b, trans_b) = fortran(a), fortran(b)
+    return blas.dgemm(1.0, a, b, trans_a=trans_a, trans_b=trans_b)
+
+
+def _by_columns(a: Array, transposed: bool, vectors: Array) -> Array:
+    """`a`, or its transpose, times each vector: in panels, so that memory is read only once."""
+    width = max(PANEL // len(a), 1)
+    if width >= a.shape[1]:
+        return np.array([blas.dgemv(1.0, a, vector, trans=transposed) for vector in vectors])
+    cuts = [slice(start, start + width) for start in range(0, a.shape[1], width)]
+    if transposed:
+        return np.hstack([_by_columns(a[:, cut], True, vectors) for cut in cuts])
+    return sum(_by_columns(a[:, cut], False, vectors[:, cut]) for cut in cuts)
+
+
+def symmetric_times(a: Array, b: Array) -> Array:
+    """With few columns, memory is the limit, and `symv` reads half of the matrix."""
+    if a.ndim > 2 or b.ndim > 2 or not b.size or not a.flags.forc:
+        return NotImplemented
+    symv, gemm = blas.get_blas_funcs(("symv", "gemm"), (a,))
+    a = fortran(a)[0]
+    if b.shape[1] > 4:
+        return gemm(1.0, a, b).astype(b.dtype, copy=False)
+    return np.array([symv(1.0, a, column) for column in b.T], dtype=b.dtype).T
+
+
+def both_ways(a: Array, x: Array) -> Array:
+    if a.ndim > 2 or not a.flags.forc:
+        return NotImplemented
+    symv, a = blas.get_blas_funcs("symv", (a,)), fortran(a)[0]
+    return np.stack([symv(1.0, a, x, lower=lower) for lower in (False, True)], axis=-1)
+
+
+def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
+    if a.size * left.shape[-1] < SMALL_PRODUCT:
+        return a - left @ right
+    if a.ndim > 2:
+        if a.strides[-2] < a.strides[-1]:
+            return subtract_product(a.mT, right.mT, left.mT, overwrite=overwrite).mT
+        product = left @ right
+        out = a if overwrite else product if product.shape == a.shape else None
+        return np.subtract(a, product, out=out)
+    if a.strides[0] > a.strides[1]:
+        return subtract_product(a.T, right.T, left.T, overwrite=overwrite).T
+    out = np.array(a, dtype=np.float64, order="F", copy=None if overwrite else True)
+    (left, trans_a), (right, trans_b) = fortran(left), fortran(right)
+    return blas.dgemm(-1.0, left, right, 1.0, out, trans_a, trans_b, overwrite_c=True)
+
+
+def add_gram(block: Array, total: Array | None = None) -> Array:
+    if block.ndim > 2 and total is None:
+        return (block.mT @ block).mT  # in the order that LAPACK wants
+    if block.ndim > 2 or not block.size or (total is not None and total.ndim > 2):
+        return NotImplemented
+    block, transposed = fortran(block)
+    if total is None:
+        return blas.dsyrk(1.0, block, trans=not transposed, lower=True)
+    return blas.dsyrk(1.0, block, 1.0, total, not transposed, lower=True, overwrite_c=True)
+
+
+def gram(a: Array) -> Array:
+    return a.mT @ a if a.ndim > 2 or a.size * a.shape[1] < SMALL_PRODUCT else NotImplemented
+
+
+def weighted_gram(a: Array, weights: Array) -> Array:
+    """One symmetric product for each sign is half the work of a general product."""
+    if a.ndim > 2 or a.shape[1] <= SMALL_SIDE:
+        return NotImplemented
+    total = np.zeros((a.shape[1], a.shape[1]), order="F")
+    for sign, chosen in (1.0, weights > 0), (-1.0, ~(weights > 0)):
+        if chosen.any():
+            rows = a[chosen]
+            rows *= np.sqrt(sign * weights[chosen, None])
+            total = blas.dsyrk(sign, rows.T, 1.0, total, lower=True, overwrite_c=True)
+    return mirror(total)
+
+
+def mirror(lower: Array) -> Array:
+    if lower.ndim > 2:
+        return lower  # batched products are whole already
+    for start in range(0, len(lower), TILE):
+        rows, after = slice(start, start + TILE), slice(start + TILE, None)
+        tile = lower[rows, rows]
+        np.copyto(tile, tile.T, where=ABOVE[: len(tile), : len(tile)])
+        lower[rows, after] = lower[after, rows].T
+    return lower
+
+
+def add_to_diagonal(a: Array, shift: Array) -> Array:
+    shifted = a.copy(order="K")
+    np.einsum("...ii->...i", shifted)[...] += shift[..., None]
+    return shifted
+
+
+def squared_norm(a: Array) -> Array:
+    if a.ndim > 2 or not a.flags.forc or not a.size:
+        return np.einsum("...ij,...ij->...", a, a)
+    flat = a.ravel("K")
+    return np.float64(blas.ddot(flat, flat)) if flat.size < 2**31 else NotImplemented
+
+
+def sum_squares(a: Array, axis: int) -> Array:
+    return np.einsum("...ij,...ij->...i" if axis == -1 else "...ij,...ij->...j", a, a)

@@ -1,0 +1,106 @@
+"""Cholesky factors, and products and inverses of triangles."""
+
+import math
+from collections.abc import Iterable
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from hdsdr.backend.arrays import Array
+from hdsdr.backend.lapack.layout import SMALL_SIDE, TILE, each_matrix, fortran
+from hdsdr.backend.lapack.products import mirror
+
+
+@each_matrix
+def cholesky(a: Array, *, overwrite: bool = False) -> Array:
+    factor, failed = lapack.dpotrf(a, lower=True, overwrite_a=overwrite)
+    if failed:
+        factor.fill(math.nan)
+    return factor
+
+
+def inverse_root(a: Array, *, overwrite: bool = False) -> Array:
+    if a.ndim == 2 or a.shape[-1] > SMALL_SIDE:
+        return NotImplemented
+    return _invert_by_rows(a, factor=True)
+
+
+def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
+    inverse = _trtri(lower, overwrite=overwrite)
+    return _invert_by_rows(lower, factor=False) if inverse is NotImplemented else inverse
+
+
+@each_matrix
+def _trtri(lower: Array, *, overwrite: bool = False) -> Array:
+    inverse, failed = lapack.dtrtri(lower, lower=True, overwrite_c=overwrite)
+    if failed:
+        inverse.fill(math.nan)
+    return inverse
+
+
+def _invert_by_rows(a: Array, *, factor: bool) -> Array:
+    """Invert small triangles, or with `factor` the Cholesky factors of `a`, across a batch."""
+    size = a.shape[-1]
+    stack = np.moveaxis(a.reshape(math.prod(a.shape[:-2]), size, size), 0, -1).copy()
+    inverse = np.zeros_like(stack)
+    for j in range(size):
+        done, row, pivot = inverse[:j, :j], stack[j, :j], stack[j, j]
+        if factor:
+            row = np.einsum("ijb,jb->ib", done, row)
+            pivot = np.sqrt(pivot - np.einsum("ib,ib->b", row, row))
+        inverse[j, j] = 1 / pivot
+        inverse[j, :j] = np.einsum("ib,ijb->jb", row, done) * -inverse[j, j]
+    return np.moveaxis(inverse, -1, 0).copy().reshape(a.shape)
+
+
+def solve_lower(lower: Array, b: Array, *, transposed: bool = False) -> Array:
+    if lower.ndim > 2 or b.ndim > 2 or not b.size:
+        return NotImplemented
+    return blas.dtrsm(1.0, lower, b, lower=True, trans_a=transposed)
+
+
+def solves_fast(a: Array) -> bool:
+    return a.ndim == 2 and len(a) > TILE
+
+
+def times_lower(a: Array, lower: Array) -> Array:
+    if a.ndim > 2 or lower.ndim > 2 or len(lower) <= TILE:
+        return NotImplemented
+    a, transposed = fortran(a)
+    product = blas.dtrmm(1.0, lower, a, not transposed, lower=True, trans_a=not transposed)
+    return product.T if transposed else product
+
+
+@each_matrix
+def lower_gram(lower: Array, *, overwrite: bool = False) -> Array:
+    return mirror(lapack.dlauum(lower, lower=True, overwrite_c=overwrite)[0])
+
+
+def upper_gram(upper: Array) -> Array:
+    """Like `upper_product`, on NumPy's BLAS: it frees the GIL, and takes tiles without a copy."""
+    if upper.shape[-1] <= TILE:
+        return NotImplemented
+    out = np.empty(upper.shape)
+    for rows, columns in _upper_tiles(upper.shape[-1]):
+        left, right = upper[..., : rows.stop, rows], upper[..., : rows.stop, columns]
+        np.matmul(left.mT, right, out=out[..., rows, columns])
+        if rows != columns:
+            out[..., columns, rows] = out[..., rows, columns].mT
+    return out
+
+
+def upper_product(a: Array, b: Array) -> Array:
+    if a.shape[-1] <= TILE:
+        return NotImplemented
+    out = np.zeros(np.broadcast_shapes(a.shape, b.shape))
+    for rows, columns in _upper_tiles(a.shape[-1]):
+        between = slice(rows.start, columns.stop)  # every other term is zero
+        np.matmul(a[..., rows, between], b[..., between, columns], out=out[..., rows, columns])
+    return out
+
+
+def _upper_tiles(size: int) -> Iterable[tuple[slice, slice]]:
+    side = math.ceil(size / min(math.ceil(size / TILE), 8))
+    cuts = [slice(start, start + side) for start in range(0, size, side)]
+    return combinations_with_replacement(cuts, 2)
