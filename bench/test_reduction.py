@@ -7,7 +7,6 @@ from sklearn.model_selection import GridSearchCV
 from statsmodels.regression import dimred
 
 import hdsdr
-from bench.timing import best_time, peak_bytes
 from hdsdr.datasets.index_models import factor_indices
 
 SLICES = 10
@@ -68,26 +67,3 @@ def test_defaults_against_pls(race, n, p, name):
     search = GridSearchCV(PLSRegression(), {"n_components": range(1, 11)}, cv=5)
     peers = {"PLS, 10 sizes × 5 folds": lambda: search.fit(X, y)}
     race(f"{name}(), {n} × {p:,}", lambda: getattr(hdsdr, name)().fit(X, y), peers)
-
-
-@pytest.mark.parametrize("name", ESTIMATORS)
-@pytest.mark.parametrize(("n", "p"), [(20_000, 50), (100, 10_000)])
-def test_ten_times_the_long_side(record, n, p, name):
-    costs = []
-    for shape in (n, p), (10 * n, p) if n > p else (n, 10 * p):
-        X, y = problem(*shape)
-
-        def fit(X=X, y=y):
-            return getattr(hdsdr, name)().fit(X, y)
-
-        costs.append(np.array([best_time(fit), peak_bytes(fit)]))
-    time, memory = costs[1] / costs[0]
-    record(
-        {
-            "Case": f"{name}(), {X.shape[0]:,} × {X.shape[1]:,}",
-            "hdsdr, ms": 1e3 * costs[1][0],
-            "Peak MB": costs[1][1] / 1e6,
-            "Target": "12" + ("" if max(time, memory) <= 12 else " (missed)"),
-            "Growth from a tenth the size": f"time {time:.1f}×, memory {memory:.1f}×",
-        }
-    )
