@@ -146,6 +146,19 @@ def misfit(files):
             "Mean coverage, %": span(averages),
             "Worst coefficient, %": f"{100 * min(worst):.1f}",
         }
+    yield exponential_growth(rng)
+
+
+def exponential_growth(rng):
+    """A hard case: the weight gains much, and a cubic misfits by about what the tests can see."""
+    times = np.arange(0, 22, 3.0)
+    mean = np.exp(0.15 * times)
+    Y = mean * (1 + 0.3 * rng.normal(size=(4000, 24, 1)) + 0.15 * rng.normal(size=(4000, 24, 8)))
+    lower, upper = hdsdr.growth_curve(Y, [0, 1] * 12, 3, times=times).conf_int()
+    best = np.polynomial.polynomial.polyfit(times, mean, 3)[:, None]
+    coverage = 100 * np.mean((lower <= best) & (best <= upper), axis=0)
+    row = {"Data": "exponential growth", "Mean coverage, %": f"{coverage.mean():.1f}"}
+    return row | {"Worst coefficient, %": f"{coverage.min():.1f}"}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Bases for growth curves: (p, q) matrices that remember how to evaluate at other times."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -86,6 +87,9 @@ def of_kind(kind: str, times: Any, size: int, period: float | None = None) -> An
 
 def as_times(times: Any) -> np.ndarray:
     """Finite times as a vector on the host."""
+    if to_host(times).dtype.kind in "UO":  # such as the headers of a data frame
+        with suppress(ValueError, TypeError):
+            times = np.array(times, dtype=np.float64)
     values = to_host(as_finite(times, "times")).astype(np.float64)
     if values.ndim != 1 or not values.size:
         raise ValueError(f"times must be a list of numbers, not of shape {values.shape}")

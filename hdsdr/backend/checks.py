@@ -27,6 +27,8 @@ def as_real(x: Any, name: str) -> Array:
         return array
     if array.dtype.kind == "c":
         raise ValueError(f"{name} holds complex numbers; only real values can be used")
+    if array.ndim == 0 and not isinstance(x, Number):
+        raise ValueError(f"{name} must be an array of numbers, not a {type(x).__name__}")
     # Mixed lists arrive as text throughout, so look at the values as they were given.
     cells = np.asarray(x, dtype=object)
     for index, value in np.ndenumerate(cells):

@@ -10,7 +10,7 @@ import hdsdr
 from hdsdr.backend.devices import empty_on
 
 TABLE_OPTIONS = "subject exclude labels drop_incomplete sheet decimal"
-CURVE_OPTIONS = "group covariates time value measurements"
+CURVE_OPTIONS = "group covariates time value measurements timed"
 
 
 def picked(options: Namespace, names: str) -> dict[str, Any]:

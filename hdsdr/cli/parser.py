@@ -61,7 +61,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _growth(command: ArgumentParser) -> None:
-    _curves(command)
+    _curves(command, timed=True)
     add = _model(command, "; or auto; or one per group, as A=1,B=2", "; Q may be auto")
     add("--known-sigma", metavar="FILE", help="weight by this covariance (.npy, or CSV of numbers)")
     add("--pairs", action="store_true", help="also test each pair of groups")
@@ -71,7 +71,7 @@ def _growth(command: ArgumentParser) -> None:
 
 
 def _manova(command: ArgumentParser) -> None:
-    _curves(command)
+    _curves(command, timed=False)
     add = command.add_argument_group("test").add_argument
     add(
         "--method",
@@ -147,7 +147,8 @@ def _table(command: ArgumentParser) -> Any:
     return add
 
 
-def _curves(command: ArgumentParser) -> None:
+def _curves(command: ArgumentParser, *, timed: bool) -> None:
+    command.set_defaults(timed=timed)
     add = _table(command)
     add("--group", metavar="COLUMN", help="each subject's group")
     add("--covariates", "--covariate", **_COLUMNS, default=[], help="numbers or categories")

@@ -35,9 +35,11 @@ def auto_fit(problem: Problem, basis: Array, focus: Array | None = None) -> Esti
     pending = ~misfits & ~split.is_empty & (plain.fault == 0)
 
     def adopt(weighted: Estimate, usable: Array) -> Estimate:
-        moved = hausman(problem, weighted, plain, hypothesis, min(q, p - q)) < LEVEL
+        unmoved, bias = hausman(problem, weighted, plain, hypothesis, min(q, p - q))
         strays = weighted_lack_of_fit(problem, weighted, hypothesis, p - q) < LEVEL
-        kept = choose(moved, because(plain, Weight.MOVED), weighted._replace(distances=None))
+        covariance = weighted.covariance._replace(noise=weighted.covariance.noise + bias)
+        kept = weighted._replace(covariance=covariance, distances=None)
+        kept = choose(unmoved < LEVEL, because(plain, Weight.MOVED), kept)
         return choose(usable, choose(strays, because(plain, Weight.MISFIT), kept), result)
 
     if p <= df and df - 1 <= MOST_INFLATION * (df - p + q - 1) and xp.any(pending):

@@ -15,12 +15,12 @@ def group_rows(design: Design, groups: Any) -> tuple[np.ndarray, str]:
     k = len(design.names)
     if groups is None:
         return _all_alike(design)
-    if not are_names(groups):
+    if not are_groups(groups, design.names):
         return contrast_matrix(groups, "groups", k), "the given contrasts of groups are zero"
     rows = unit_rows(groups, design.names, "group")
     if len(rows) == 1:
         return rows, f"{design.names[rows.argmax()]} has no effect or mean"
-    return rows[1:] - rows[0], f"{', '.join(groups)} do not differ"
+    return rows[1:] - rows[0], f"{', '.join(map(str, groups))} do not differ"
 
 
 def own_rows(design: Design) -> np.ndarray:
@@ -45,7 +45,7 @@ def term_rows(basis: Basis, terms: Any) -> tuple[np.ndarray, str]:
     q = len(basis.names)
     if terms is None:
         return np.eye(q), ""
-    if are_names(terms):
+    if _are_text(terms):
         rows, words = unit_rows(terms, basis.names, "term"), f" in {', '.join(np.ravel(terms))}"
     else:
         rows, words = contrast_matrix(terms, "terms", q), " in the given terms"
@@ -71,7 +71,21 @@ def unit_rows(wanted: Any, names: list[str], what: str) -> np.ndarray:
     return np.eye(len(names))[[names.index(name) for name in wanted]]
 
 
-def are_names(value: Any) -> bool:
+def are_groups(value: Any, names: list[str]) -> bool:
+    """Whether `value` names groups. Labels may be numbers, as the weights of a contrast are."""
+    given = to_host(value)
+    texts = [str(item) for item in given.ravel()]
+    if _are_text(value) or given.ndim > 1 or len(set(texts) & set(names)) < len(texts):
+        return _are_text(value)
+    if given.ndim and len(texts) == len(names) and given.dtype != bool:
+        raise ValueError(
+            f"groups={given.tolist()} could be labels or the weights of a contrast; write {texts} "
+            f"for labels, or {[given.tolist()]} for a contrast"
+        )
+    return True
+
+
+def _are_text(value: Any) -> bool:
     return isinstance(value, str) or to_host(value).dtype.kind == "U"
 
 

@@ -80,6 +80,14 @@ def _main_columns(design: Any, n: int, p: int) -> tuple[np.ndarray | None, np.nd
         hint = "; Y looks transposed, as its rows must be the subjects" if shape[0] == p else ""
         hint = "; the design looks transposed" if shape[1:] == (n,) else hint
         raise ValueError(f"design has {shape[0]} rows but Y has {n}{hint}")
+    if shape[1:] == (1,) and (column := to_host(design)[:, 0]).dtype.kind != "f":
+        if column.dtype.kind not in "iub":
+            return _main_columns(column, n, p)
+        if column.min() != column.max():
+            raise ValueError(
+                "design is one column of whole numbers; pass it as a vector if they are labels "
+                "(frame['g'], not frame[['g']]), or as floats for a regression through the origin"
+            )
     if len(shape) == 1:
         codes, names = encode(design, "design")
         _check_subjects(n, len(names))

@@ -57,7 +57,8 @@ class ExtendedFit(Fitted):
 
     def heading(self) -> str:
         return (
-            f"Extended growth curve with {len(self.coef)} terms: {self._data.size()}\n"
+            f"Extended growth curve with {len(self.coef)} terms: {self._data.size()}; "
+            f"{self._data.sharing()}\n"
             f"Weight: {self.weight}, {self.reason}"
         )
 

@@ -130,8 +130,11 @@ class GrowthCurveFit(Fitted):
         return HypothesisTest("the basis describes the means", **fields)
 
     def heading(self) -> str:
-        sharing = "one Σ for all subjects" if self.equal_cov else "each group has its own Σ"
-        lines = [f"Growth curve: {self._data.size()}; {sharing}"]
+        first, last = float(self.times[0]), float(self.times[-1])
+        lines = [
+            f"Growth curve: {self._data.size()} at times {first:g} to {last:g}; "
+            + self._data.sharing()
+        ]
         if isinstance(self.weight, str):
             penalty = f" (λ = {float(self.penalty):.3g})" if self.weight == "ridge" else ""
             return "\n".join([*lines, f"Weight: {self.weight}{penalty}, {self.reason}"])

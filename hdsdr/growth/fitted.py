@@ -49,6 +49,17 @@ class Data:
         problems = f"{' × '.join(map(str, batch))} problems of " if batch else ""
         return f"{problems}{n} subjects × {p} measurements"
 
+    def sharing(self) -> str:
+        """Who is taken to share a Σ."""
+        classes = self.design.classes
+        if classes.count == 1:
+            return "one Σ for all subjects"
+        if not classes.borrows:
+            return "each group has its own Σ"
+        small = np.unique(subject_labels(self.design)[classes.codes == classes.count - 1])
+        listed = ", ".join(small[:5]) + (", ..." if small[5:].size else "")
+        return f"each group has its own Σ, except {listed}: too small, so assumed like the rest"
+
 
 def _with_means(solve: Callable[..., Any], problem: Problem, *model: Any) -> tuple[Array, Any]:
     return problem.means, solve(problem, *model)
@@ -110,7 +121,7 @@ class Fitted(Tabular):
         simultaneous : bool
             Whether each band is to hold its whole curve with probability `level`.
         """
-        if groups is None or contrasts.are_names(groups):
+        if groups is None or contrasts.are_groups(groups, self.groups):
             rows = contrasts.unit_rows(
                 self.groups if groups is None else groups, self.groups, "group"
             )

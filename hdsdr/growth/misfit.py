@@ -44,8 +44,12 @@ def weighted_lack_of_fit(
 
 def hausman(
     problem: Problem, weighted: Estimate, plain: Estimate, hypothesis: Hypothesis, most_rank: int
-) -> Array:
-    """The p-value for the weight's having moved the coefficients by no more than noise."""
+) -> tuple[Array, Array]:
+    """The p-value for the weight's having moved the coefficients by no more than noise.
+
+    Also the part of the move that exceeds noise, squared, in the form of `Covariance.noise`. It
+    estimates the bias from a misfit too mild for any test to reject.
+    """
     xp, design = namespace(plain.coef), problem.design
     change = weighted.influence - plain.influence
     by_class = design.classes.average(change, change)
@@ -60,4 +64,7 @@ def hausman(
     shift = matmul(shift, inverse_root(gram(loadings.mT)).mT)
     statistic = xp.sum(shift * matmul(inverse, shift), axis=(-2, -1))
     df1, df2 = rank * shift.shape[-1], design.df - rank + 1
-    return f_tail(statistic * df2 / (design.df * df1), df1, df2)
+    ratio = statistic * df2 / (design.df * df1)
+    share = xp.where(ratio > 1, 1 - 1 / ratio, 0.0)  # James and Stein's
+    excess = share[..., None, None] * gram(shift.mT) / shift.shape[-1]
+    return f_tail(ratio, df1, df2), sizes[..., None, None] * excess[..., None, :, :]

@@ -82,8 +82,11 @@ def _is_pair(term: Any) -> bool:
 def _marked(design: Any) -> Any:
     """A vector that marks some subjects is one column, not the labels of two groups."""
     values = to_host(design)
+    column = values.shape[1:] == (1,) and values.dtype.kind in "iub"
     marks = values.ndim == 1 and values.dtype.kind in "bf" and np.isin(values, (0, 1)).all()
-    return values[:, None] if marks else design
+    if not (column or marks):
+        return design
+    return design.astype(float) if hasattr(design, "columns") else values.reshape(-1, 1) * 1.0
 
 
 def _joint_basis(bases: list[Any], times: Any, n: int, p: int) -> tuple[Basis, list[int]]:

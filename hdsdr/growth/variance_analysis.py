@@ -46,7 +46,9 @@ class ManovaResult(HypothesisTest):
 
     def heading(self) -> str:
         faults = describe_faults(self._data.fault).splitlines() if self.ok.ndim else []
-        return "\n".join([f"MANOVA: {self._data.size()}", super().heading(), *faults])
+        return "\n".join(
+            [f"MANOVA: {self._data.size()}; {self._data.sharing()}", super().heading(), *faults]
+        )
 
 
 def manova(

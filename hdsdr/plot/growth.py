@@ -153,7 +153,7 @@ def _draw_bands(
     lines = []
     for j, row in enumerate(rows):
         band = fit.band(
-            level, times=times if smooth else None, groups=row, simultaneous=simultaneous
+            level, times=times if smooth else None, groups=[row], simultaneous=simultaneous
         )
         parts = band.estimate, band.lower, band.upper
         curve, lower, upper = (

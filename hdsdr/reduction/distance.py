@@ -43,6 +43,8 @@ def subspace_distance(a: Any, b: Any, *, norm: str = "spectral") -> float:
 def _basis(x: Array, like: Array, name: str) -> Array:
     if x.ndim not in (1, 2) or 0 in x.shape:
         raise ValueError(f"{name} must be a vector or a matrix, not of shape {tuple(x.shape)}")
+    if x.ndim == 2 and x.shape[0] > x.shape[1]:
+        raise ValueError(f"{name} looks transposed: each row must be one direction")
     precision = max(float(namespace(x).finfo(result_dtype(x)).eps), EPS * x.shape[-1])
     xp, rows = namespace(like), working(x if x.ndim == 2 else x[None, :], like)
     sizes = xp.max(xp.abs(rows), axis=1, keepdims=True)

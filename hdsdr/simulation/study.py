@@ -143,6 +143,8 @@ def simulate(
     if tail_df is not None and not (isinstance(tail_df, Real) and 2 < tail_df < np.inf):
         raise ValueError(f"tail_df must exceed 2, so that errors have a variance, not {tail_df!r}")
     like = empty_on(device if device is not None else sigma if is_device_array(sigma) else "cpu")
+    if to_host(design).ndim == 0:
+        raise ValueError("design needs a label for each subject, as in [1] * 20 + [2] * 20")
     n, p = len(to_host(design)), _length(basis, sigma, times)
     with computing_on(like):
         host = np.empty(0)

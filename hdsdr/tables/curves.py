@@ -81,6 +81,7 @@ def read_curves(
     drop_incomplete: bool = False,
     sheet: str | int | None = None,
     decimal: str | None = None,
+    timed: bool = True,
 ) -> Curves:
     """Read the input of `growth_curve` or `manova` from a file or a data frame.
 
@@ -104,6 +105,9 @@ def read_curves(
         By default, the first sheet that holds a table.
     decimal : "." or ",", optional
         Needed only if every number could be read both ways, as 1,234 can.
+    timed : bool
+        False for `manova`, where columns such as `IL2` and `IL6` are two variables among others
+        and not the times of a curve.
 
     Examples
     --------
@@ -145,7 +149,7 @@ def read_curves(
     else:
         taken = named.union(excluded)
         if array is None:
-            columns = data_columns(table, taken, "measurements", measurements, value)
+            columns = data_columns(table, taken, "measurements", measurements, value, curve=timed)
         who = find_subjects(table, taken.union(columns)) if who is None else who
         subjects = subject_names(table, who, grouping)
         parts: Parts = [([column], trait) for column, trait in traits.items()]

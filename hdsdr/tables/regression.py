@@ -76,7 +76,7 @@ def read_regression(
     response : one column name, or several
     predictors : column names, ranges `first:last` or patterns `gene_*`, optional
         By default, every column of numbers that is not an identifier or a usual covariate such
-        as `age`; in a table that is mostly one numbered run, such as a spectrum, that run alone.
+        as `age`; in a table that is mostly one spectrum or other long numbered run, that alone.
     exclude, subject, labels, drop_incomplete, sheet, decimal
         As in `read_curves`.
 

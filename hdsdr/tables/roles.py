@@ -22,8 +22,11 @@ COVARIATE = re.compile(
     r"|response|target|outcome"
 )
 SPOILT = re.compile(r"#.+|-?inf(inity)?|nan|n/?a", re.IGNORECASE)  # a header that was a formula
-ANNOTATED = re.compile(r"(^| )\d[\d.]*( |$)")  # a time with a remark, such as "about 8"
-RUN_SHARE = {"measurements": 0.5, "predictors": 0.8}  # s1 to s6 beside bmi are all predictors
+TIME_LIKE = re.compile(r"(^| )\d")  # such as "about 8" or "30min"
+END_VISIT = re.compile(
+    r"(.* )?(base|baseline|bl|pre|before|start|initial|birth|post|after|end|final|follow ?up)"
+)
+SPECTRUM = 20  # a shorter numbered run, such as IL2, IL6 and IL10, is just some of the variables
 
 
 def words(name: str) -> str:
@@ -58,11 +61,17 @@ def find_subjects(table: Table, used: Collection[int]) -> int | None:
 
 
 def data_columns(
-    table: Table, taken: Collection[int], option: str, chosen: Names, value: str | None = None
+    table: Table,
+    taken: Collection[int],
+    option: str,
+    chosen: Names,
+    value: str | None = None,
+    *,
+    curve: bool = False,
 ) -> list[int]:
     """The columns `chosen` by `option`; else a numbered run; else all that hold variables.
 
-    `value` picks one of several runs.
+    `value` picks one of several runs. A `curve` needs times, so it takes a run more readily.
     """
     if chosen is not None:
         return [column for column in table.select(chosen) if column not in taken]
@@ -86,7 +95,8 @@ def data_columns(
             f"{table.origin} has several sets of measurements, starting at {starts}; pick one "
             "with the value option, or name the columns with the measurements option"
         )
-    if (curves and timed) or len(longest) > RUN_SHARE[option] * len(longest + others):
+    alone = len(longest) >= (len(others) + 1 if curve else max(SPECTRUM, 4 * len(others) + 1))
+    if (curves and timed) or alone:
         _check_strays(table, longest, first, others, option)
         return longest
     return sorted(longest + others)
@@ -116,7 +126,8 @@ def _check_strays(
     for column in others:
         name = table.names[column]
         amid = run[0] < column < run[-1]
-        beside = column in (run[0] - 1, run[-1] + 1) and not first.words and ANNOTATED.search(name)
+        beside = column in (run[0] - 1, run[-1] + 1) and option == "measurements"
+        beside = beside and bool(END_VISIT.fullmatch(words(name)) or TIME_LIKE.search(words(name)))
         if amid or beside or stem(stamp(name)) == stem(first) or SPOILT.fullmatch(name):
             raise ValueError(
                 f"column {name!r} may belong with {table.names[run[0]]!r} and the "

@@ -72,9 +72,22 @@ def time_values(stamps: Sequence[Stamp]) -> np.ndarray | None:
     if kind == "date":
         return days(_dates(texts))
     if kind == "clock":
-        return np.array([sum(int(x) / 60**i for i, x in enumerate(t.split(":"))) for t in texts])
+        return _hours(texts)
     times = np.array([float(text.replace(",", ".")) for text in texts])
     return None if NOT_TIMES.fullmatch(words) or (not words and _are_codes(times)) else times
+
+
+def _hours(texts: Sequence[str]) -> np.ndarray:
+    """Clock times, refusing those that look like one night and not like two ends of a day."""
+    hours = np.array([sum(int(x) / 60**i for i, x in enumerate(t.split(":"))) for t in texts])
+    gaps = np.diff(np.unique(hours))
+    overnight = 24 - np.ptp(hours)
+    if gaps.size > 1 and hours.max() < 24 and gaps.max() > 2 * max(overnight, np.sort(gaps)[-2]):
+        raise ValueError(
+            f"the times {texts[int(hours.argmax())]} and {texts[int(hours.argmin())]} may lie on "
+            "either side of midnight; count on past 24:00, as in 25:00"
+        )
+    return hours
 
 
 def _are_codes(numbers: np.ndarray) -> bool:

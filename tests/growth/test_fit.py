@@ -39,6 +39,21 @@ def test_one_constraint_is_welchs_t_test(backend, rng):
         assert_allclose(backend.host(test.pvalue), expected)
 
 
+def test_numeric_labels_are_not_taken_for_a_contrast(rng):
+    Y, labels, _, _ = curves(rng, (9, 9, 9), 12)
+    fit = hdsdr.growth_curve(Y, labels, 2)
+    assert fit.test(groups=[1, 2]).pvalue == fit.test(groups=[[0, -1, 1]]).pvalue
+    assert fit.band(groups=2).names == ["2"]
+    with pytest.raises(ValueError, match="labels or the weights of a contrast"):
+        fit.test(groups=[0, 1, 2])
+
+
+def test_a_frames_own_headers_and_label_column_can_be_passed(rng):
+    frame = pd.DataFrame(rng.normal(size=(8, 3)), columns=["1", "2.5", "7"])
+    fit = hdsdr.growth_curve(frame, pd.DataFrame({"g": list("aabbbccc")}), times=frame.columns)
+    assert "at times 1 to 7; each group has its own Σ, except a: too small" in fit.summary()
+
+
 def test_pairs_are_adjusted(rng):
     Y, labels, _, _ = curves(rng, (9, 9, 9), 12)
     fit = hdsdr.growth_curve(Y, labels, 2)

@@ -35,6 +35,8 @@ def with_cell(value, dtype=float):
         ({"design": [*LABELS[:7], np.nan]}, "missing label at position 7"),
         ({"design": pd.Series([*LABELS[:7], pd.NA], dtype="string")}, "label at position 7"),
         ({"design": np.r_[np.nan, np.ones(7)]}, "missing label at position 0"),
+        ({"design": np.array([[1], [2]] * 4)}, "one column of whole numbers"),
+        ({"Y": {"a": 1}}, "array of numbers, not a dict"),
         ({"design": range(8)}, "too few subjects"),
         ({"design": np.ones((8, 2))}, "design has short rank: its column 'design2'"),
         ({"covariates": {"age": np.full(8, 3.0)}}, "short rank: its column 'age'"),

@@ -86,7 +86,24 @@ def test_auto_equals_the_weight_that_it_names(backend, rng, p, bend, weight, equ
     named = hdsdr.growth_curve(Y, labels, 2, weight=weight, equal_cov=equal_cov)
     assert auto.weight == weight
     assert_allclose(backend.host(auto.coef), backend.host(named.coef), rtol=1e-9)
-    assert_allclose(backend.host(auto.stderr), backend.host(named.stderr), rtol=1e-9)
+    # A move of more than noise widens the errors, by less than the move itself.
+    plain = hdsdr.growth_curve(Y, labels, 2, weight="identity")
+    move = np.sum(backend.host(named.coef - plain.coef) ** 2, axis=1, keepdims=True)
+    added = backend.host(auto.stderr**2 - named.stderr**2)
+    assert np.all((added > -1e-12) & (added < move + 1e-12))
+
+
+def test_a_move_beyond_noise_widens_the_errors(rng):
+    times = np.arange(0, 22, 3.0)
+    Y = np.exp(0.15 * times) * (
+        1 + 0.3 * rng.normal(size=(200, 24, 1)) + 0.15 * rng.normal(size=(200, 24, 8))
+    )
+    auto, named = (
+        hdsdr.growth_curve(Y, [0, 1] * 12, 3, weight=w, equal_cov=False) for w in ("auto", "pinv")
+    )
+    ratios = (auto.stderr / named.stderr)[auto.weight == "pinv"]
+    assert ratios.min() > 1 - 1e-9
+    assert ratios.mean() > 1.1
 
 
 @pytest.mark.parametrize("q", [2, 4, 8, 20, 60])

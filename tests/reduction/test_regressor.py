@@ -93,5 +93,7 @@ def test_subspace_distance(backend, rng):
     assert hdsdr.subspace_distance(backend(a), rng.normal(size=(5, 3)) @ a) < 1e-14
     assert hdsdr.subspace_distance(backend(a), a[:2]) == pytest.approx(1)
     assert hdsdr.subspace_distance([1, 0], [1, 1e-12]) == pytest.approx(1e-12)
+    with pytest.raises(ValueError, match="looks transposed"):
+        hdsdr.subspace_distance(np.eye(4)[:, :2], np.eye(4)[:, 2:])
     with pytest.raises(ValueError, match="each row must be one direction"):
         hdsdr.subspace_distance(a, b.T)

@@ -125,12 +125,26 @@ def test_wide_mistakes(old, new, message, saved):
         ["day_1", "day_7", "week_4"],
         ["#REF!", "2", "3"],
         ["about 8", "10", "12"],
+        ["30min", "1h", "2h"],
+        ["baseline", "week4", "week8"],
         ["X.7", "X0", "X7"],
     ],
 )
 def test_a_column_that_may_be_a_time_is_not_left_out(names):
     with pytest.raises(ValueError, match="may belong with"):
         read_curves(table(names))
+
+
+def test_clock_times_across_midnight_are_not_reordered():
+    with pytest.raises(ValueError, match="either side of midnight"):
+        read_curves(table(["22:00", "23:00", "00:00", "01:00"]))
+    assert read_curves(table(["23:00", "24:00", "25:00"])).times.tolist() == [23, 24, 25]
+    assert read_curves(table(["00:00", "00:30", "02:00", "08:00"])).times[-1] == 8
+
+
+def test_a_marker_panel_keeps_all_its_variables():
+    names = ["IL2", "IL6", "IL10", "TNF", "CRP"]
+    assert read_curves(table(names), timed=False).columns == names
 
 
 def test_dropping_from_a_wide_table(saved):
