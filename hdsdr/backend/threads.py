@@ -2,12 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 _cores = threading.Lock()  # held by the one pool that is running
+_limit = threading.Lock()
 
 
 def in_parallel(task: Callable[[int], None], count: int) -> None:
@@ -19,10 +21,23 @@ def in_parallel(task: Callable[[int], None], count: int) -> None:
         return
     try:
         # Threaded BLAS calls from several threads queue for one pool, at many times the cost.
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        with serial_blas(), ThreadPoolExecutor(threads) as pool:
             list(pool.map(task, range(count)))
     finally:
         _cores.release()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread. Its idle threads spin, so this also suits work just before a pool."""
+    if not _limit.acquire(blocking=False):  # two limits would restore each other's settings
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _limit.release()
 
 
 def thread_count() -> int:

@@ -21,7 +21,7 @@ from hdsdr.growth.problem import on_device
 from hdsdr.growth.within import Basis
 from hdsdr.theory import plug_in_dispersion
 
-CPU_BATCH, GPU_BATCH = 2**19, 2**26  # values drawn at once; fixed, so that seeds repeat
+CPU_BATCH, GPU_BATCH = 2**20, 2**26  # values drawn at once; fixed, so that seeds repeat
 
 
 class Replicates(NamedTuple):

@@ -1,5 +1,6 @@
 """`simulate`: how a growth curve fit behaves on a given design."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -12,6 +13,7 @@ from hdsdr.backend.arrays import computing_on, is_device_array, to_host
 from hdsdr.backend.checks import as_finite, check_count, check_probability
 from hdsdr.backend.devices import empty_on
 from hdsdr.backend.display import Tabular
+from hdsdr.backend.threads import serial_blas
 from hdsdr.blocks.tasks import run_tasks
 from hdsdr.blocks.trees import tree_concat
 from hdsdr.datasets import covariance
@@ -23,6 +25,10 @@ from hdsdr.growth.results import interval, table
 from hdsdr.growth.within import build_basis
 from hdsdr.simulation.experiment import Experiment, Replicates
 from hdsdr.simulation.talk import talk_study
+
+SERIAL_SETUP = (
+    600  # up to this p, waking the threads of BLAS costs the replicates more than it saves
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,7 +152,7 @@ def simulate(
     if to_host(design).ndim == 0:
         raise ValueError("design needs a label for each subject, as in [1] * 20 + [2] * 20")
     n, p = len(to_host(design)), _length(basis, sigma, times)
-    with computing_on(like):
+    with computing_on(like), serial_blas() if p <= SERIAL_SETUP else nullcontext():
         host = np.empty(0)
         between = build_design(design, covariates, n, p, equal_cov=shares_cov(weight, equal_cov))
         within = build_basis(basis, times, n, p)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hdsdr.backend import random
 from hdsdr.backend.display import Tabular
+from hdsdr.backend.threads import serial_blas
 from hdsdr.blocks.progress import with_progress
 from hdsdr.datasets import talk_design
 
@@ -73,6 +74,7 @@ def talk_study(
         "progress": False,
     }
     for i, (n, p) in enumerate(with_progress(DESIGNS, len(DESIGNS), "designs", progress)):
-        _, *model = talk_design((n // 3, n - n // 3), p, rng=0)
+        with serial_blas():
+            _, *model = talk_design((n // 3, n - n // 3), p, rng=0)
         results.append(simulate(*model, rng=random.child(seed, i), **options))
     return TalkStudy(DESIGNS, results)

@@ -57,6 +57,11 @@ def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = F
     if a.ndim > 2:
         if a.strides[-2] < a.strides[-1]:
             return subtract_product(a.mT, right.mT, left.mT, overwrite=overwrite).mT
+        if overwrite and a.ndim == 3 and a.shape[-1] > TILE and a.flags.c_contiguous:
+            factors = (np.broadcast_to(x, (len(a), *x.shape[-2:])) for x in (left, right))
+            for one, *pair in zip(a, *factors, strict=True):  # no temporary the size of `a`
+                one[...] = subtract_product(one, *pair, overwrite=True)
+            return a
         product = left @ right
         out = a if overwrite else product if product.shape == a.shape else None
         return np.subtract(a, product, out=out)
