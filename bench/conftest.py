@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from bench.report import RESULTS, markdown, write
-from bench.timing import best_time, peak_bytes, rounds_for
+from bench.timing import best_time, peak_bytes, warm_up
 from hdsdr.backend.devices import gpu_names
 
 TABLES = defaultdict(list)
@@ -14,7 +14,9 @@ TABLES = defaultdict(list)
 @pytest.fixture
 def record(request):
     """Add a row to this file's table: `record({"column": value, ...})`."""
-    return TABLES[request.path.stem.removeprefix("test_")].append
+    name = request.path.stem.removeprefix("test_")
+    yield TABLES[name].append
+    write(name, TABLES[name])  # after each test, so that an interrupted run keeps its results
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def race(benchmark, record):
     def run(case, ours, peers, target=1.0, **columns):
         times = {name: best_time(peer) for name, peer in peers.items()}
         fastest = min(times, key=times.get)
-        benchmark.pedantic(ours, rounds=rounds_for(ours))
+        benchmark.pedantic(ours, rounds=max(warm_up(ours)[1], 1))
         times["hdsdr"] = benchmark.stats.stats.min
         speedup = times[fastest] / times["hdsdr"]
         record(
@@ -56,6 +58,5 @@ def pytest_runtest_setup(item):
 def pytest_terminal_summary(terminalreporter):
     for name, rows in TABLES.items():
         if rows:
-            write(name, rows)
             terminalreporter.write_sep("-", str(RESULTS / f"{name}.md"))
             terminalreporter.write_line(markdown(rows))

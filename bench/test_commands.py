@@ -35,9 +35,7 @@ def test_start(race, case, arguments, limit):
     race(case, python(*arguments), {"import numpy": python("-c", "import numpy")}, 1 / limit)
 
 
-@pytest.mark.parametrize(
-    ("n", "p"), [(200, 105_000), (2000, 10_500), (70_000, 300), (1_000_000, 20)]
-)
+@pytest.mark.parametrize(("n", "p"), [(2000, 10_500), (70_000, 300), (1_000_000, 20)])
 def test_large_csv(race, tmp_path, n, p):
     table(n, p).to_csv(path := tmp_path / "wide.csv")
     ours = python("-m", "hdsdr", "growth", path, "--group", "group")

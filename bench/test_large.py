@@ -49,21 +49,21 @@ def wide_fit():
 
 
 def batch_fit():
-    Y = da.random.default_rng(0).normal(size=(40_000, 30, 60), chunks=(2500, 30, 60)).persist()
+    Y = da.random.default_rng(0).normal(size=(16_000, 30, 60), chunks=(1000, 30, 60)).persist()
     wait(Y)
     return partial(hdsdr.growth_curve, Y, np.arange(30) % 2, 2)
 
 
 def study():
-    return partial(hdsdr.simulate, LABELS[:60], times=range(250), replicates=4000, progress=False)
+    return partial(hdsdr.simulate, LABELS[:60], times=range(250), replicates=2000, progress=False)
 
 
 @pytest.mark.parametrize(
     ("case", "prepare"),
     [
         ("pinv, 1,000 × 200,000, two workers", wide_fit),
-        ("auto, batch of 40,000 × 30 × 60, two workers", batch_fit),
-        ("simulate, 4,000 × 60 × 250, two workers", study),
+        ("auto, batch of 16,000 × 30 × 60, two workers", batch_fit),
+        ("simulate, 2,000 × 60 × 250, two workers", study),
     ],
 )
 def test_two_workers(record, case, prepare):

@@ -3,7 +3,8 @@
 import time
 import tracemalloc
 
-BUDGET = 1.0  # seconds of repeats for each contender
+BUDGET = 0.4  # seconds of repeats for each contender
+LONG = 3.0  # seconds; a call this long is timed once
 SETTLE = 0.15  # lets the previous contender's BLAS threads stop spinning
 
 
@@ -13,16 +14,19 @@ def timed(function):
     return time.perf_counter() - start
 
 
-def rounds_for(function):
-    """Warm up, and choose how many timings fit the budget."""
+def warm_up(function):
+    """The time of a first call, and how many more fit the budget: none if it is long."""
     time.sleep(SETTLE)
     first = timed(function)
-    first = timed(function) if first < BUDGET else first  # the first call may import
-    return int(min(max(BUDGET / first, 3 if first < BUDGET else 1), 500))
+    if first > LONG:
+        return first, 0
+    first = timed(function)  # the first call may have imported
+    return first, int(min(max(BUDGET / first, 3 if first < BUDGET else 1), 500))
 
 
 def best_time(function):
-    return min(timed(function) for _ in range(rounds_for(function)))
+    first, rounds = warm_up(function)
+    return min([first, *(timed(function) for _ in range(rounds))])
 
 
 def peak_bytes(function):

@@ -29,7 +29,7 @@ def in_parallel(task: Callable[[int], None], count: int) -> None:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS on one thread. Its idle threads spin, so this also suits work just before a pool."""
+    """Keep BLAS on one thread. Its idle threads spin, so this suits work before a pool too."""
     if not _limit.acquire(blocking=False):  # two limits would restore each other's settings
         yield
         return
