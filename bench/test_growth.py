@@ -64,7 +64,7 @@ def test_talk_study(race, hermitian):
             for _ in range(100):
                 Y = D @ (A @ coef).T + rng.standard_normal((n, p)) @ root
                 peers.weighted_fit(
-                    Y, D, A, lambda R, A: np.linalg.pinv(R.T @ R, hermitian=hermitian) @ A
+                    Y, D, A, lambda R, A: np.linalg.pinv(R.T @ R, 1e-11, hermitian) @ A
                 )
 
     name = f"loop over pinv(S{', hermitian=True' * hermitian})"

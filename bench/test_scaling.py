@@ -19,6 +19,7 @@ for name in ("OLS", "PHD", "SIR", "SAVE", "DirectionalRegression", "SingleIndexR
 
 @pytest.mark.parametrize("name", CALLS)
 def test_tenfold(record, name):
+    CALLS[name](*peers.problem(100, 5)[:2])  # imports
     row = {"Estimator": name}
     for shape, sizes in {
         "Tall": [(20_000, 50), (200_000, 50)],

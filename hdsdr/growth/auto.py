@@ -30,7 +30,8 @@ def auto_fit(problem: Problem, basis: Array, focus: Array | None = None) -> Esti
     plain = identity_fit(problem, basis, split.scores)
     rows = identity(problem.means.shape[-2], basis) if focus is None else focus
     hypothesis = Hypothesis.of(problem.design, rows)
-    misfits = trace_lack_of_fit(split, hypothesis).pvalue < LEVEL
+    trace_test = trace_lack_of_fit(split, hypothesis)
+    misfits = trace_test.pvalue < LEVEL
     result = choose(misfits, because(plain, Weight.MISFIT), because(plain, Weight.NOTHING_TO_GAIN))
     pending = ~misfits & ~split.is_empty & (plain.fault == 0)
 
@@ -49,4 +50,4 @@ def auto_fit(problem: Problem, basis: Array, focus: Array | None = None) -> Esti
         result, pending = adopt(weighted, pending & regular), pending & ~regular
     if xp.any(pending):
         result = adopt(because(shrunk_fit(split), Weight.SHRUNK), pending)
-    return result
+    return result._replace(trace_test=trace_test)

@@ -21,13 +21,18 @@ from hdsdr.growth.statistics import Hypothesis, Outcome, classical
 OUTLIER_PENALTY = 0.1  # in mean eigenvalues
 
 
+def suits_rao(design: Design, p: int, q: int) -> bool:
+    """Whether Rao's exact test of the fit exists and has power."""
+    return design.pooled and p <= design.df and p - q <= design.df / 2
+
+
 def lack_of_fit(problem: Problem, basis: Array) -> Outcome:
-    """Rao's exact test where the groups share Σ and it has power; else the trace test."""
+    """Rao's exact test where it suits, and else the trace test."""
     design, (p, q) = problem.design, basis.shape
     split = Split.of(problem, basis)
     hypothesis = Hypothesis.of(design, identity(len(design.names), basis))
     outcome = trace_lack_of_fit(split, hypothesis)
-    if not (design.pooled and p <= design.df and p - q <= design.df / 2):
+    if not suits_rao(design, p, q):
         return outcome
     scatter = problem.scatter(split.scatter())
     misfit = qr_triangle(scatter.whiten(pinv_targets(problem, basis)))[..., q:, q:]

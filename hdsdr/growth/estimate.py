@@ -1,7 +1,7 @@
 """What every weight produces: coefficients of the orthonormal basis, and their covariance."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hdsdr.backend.arrays import TINY, Array, namespace
 from hdsdr.backend.kernels import matmul
@@ -102,6 +102,8 @@ class Estimate(NamedTuple):
     plug_in: Array | None = None
     """(A′S⁺A)⁻¹, for the weight S⁺."""
     distances: Distances | None = None
+    trace_test: Any = None
+    """The `Outcome` of the trace test for lack of fit, where choosing the weight took it."""
 
 
 def from_influence(problem: Problem, influence: Array, lost: Array | float = 0.0) -> Covariance:

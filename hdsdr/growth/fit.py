@@ -125,7 +125,9 @@ class GrowthCurveFit(Fitted):
         if basis.shape[0] == basis.shape[1]:
             raise ValueError("a basis with as many functions as times fits any mean")
         _check_df(data)
-        outcome = data.revisit(diagnostics.lack_of_fit, basis)
+        outcome = self._estimate.trace_test
+        if outcome is None or diagnostics.suits_rao(data.design, *basis.shape):
+            outcome = data.revisit(diagnostics.lack_of_fit, basis)
         fields = outcome_fields(outcome, data.fault, data.source.dtype)
         return HypothesisTest("the basis describes the means", **fields)
 

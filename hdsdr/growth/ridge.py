@@ -31,6 +31,7 @@ from hdsdr.growth.spread import Spread, gram_and_spread
 DECADES = 4  # the penalty is sought within 10^±4 mean eigenvalues
 NEARLY_WIDE = 0.9  # from here on, K costs less than W′W with a further pass for the leverages
 SEARCH_STEPS = 5
+LARGE = 1000  # from this side on, a step fewer: each is a Cholesky factor, and most of the time
 JITTER = 1e-10  # keeps the criterion finite when some coefficient never varies
 GOLDEN = (3 - 5**0.5) / 2
 
@@ -95,9 +96,9 @@ def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
     if problem.source.wide:
         dual = solve(split.scores)
         shift, residuals = matmul(split.product.mT, dual), dual * ridge[..., None, None]
-        remainder = wide_remainder(design, whitener, ridge)
         misfit = gram(split.rest_means) - gram(matmul(whitener, split.product))
         misfit = misfit / ridge[..., None, None]
+        remainder = wide_remainder(design, whitener, ridge)
     else:
         slopes = solve(split.product)
         fitted, leverage = split.rest.expand_with_norms(slopes, whitener)
@@ -119,10 +120,12 @@ def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
 
 
 def wide_remainder(design: Design, whitener: Array, ridge: Array) -> Array:
-    """The diagonal of λ(K + λI)⁻¹ on the residual space: 1 minus both leverages."""
-    residual = subtract_product(
-        whitener, matmul(whitener, design.orthonormal), design.orthonormal.mT
-    )
+    """The diagonal of λ(K + λI)⁻¹ on the residual space: 1 minus both leverages.
+
+    It overwrites `whitener`.
+    """
+    along = matmul(whitener, design.orthonormal)
+    residual = subtract_product(whitener, along, design.orthonormal.mT, overwrite=True)
     return (sum_squares(residual, -2) * ridge[..., None])[..., None]
 
 
@@ -143,10 +146,10 @@ def _search(split: Split, unit: Array) -> Array:
         # The slope settles ties, as when q ≥ n′, in favour of the identity weight.
         return xp.where(xp.isfinite(value), value - 1e-3 * exponent, math.inf)
 
-    return 10.0 ** _minimize(criterion, split.problem.constant(0.0))
+    return 10.0 ** _minimize(criterion, split.problem.constant(0.0), SEARCH_STEPS - (size >= LARGE))
 
 
-def _minimize(criterion: Callable[[Array], Array], zero: Array) -> Array:
+def _minimize(criterion: Callable[[Array], Array], zero: Array, steps: int) -> Array:
     """Golden-section search in step for a whole batch, then the vertex of a parabola.
 
     The criterion is flat near its minimum, so these few Cholesky factors do as well as `eigh`.
@@ -155,7 +158,7 @@ def _minimize(criterion: Callable[[Array], Array], zero: Array) -> Array:
     low, high = (zero - DECADES, zero + math.inf), (zero + DECADES, zero + math.inf)
     start = zero + DECADES * (1 - 2 * GOLDEN)
     best = (start, criterion(start))
-    for _ in range(SEARCH_STEPS):
+    for _ in range(steps):
         x = low[0] + high[0] - best[0]
         new = (x, criterion(x))
         best, worse = choose(new[1] < best[1], (new, best), (best, new))
