@@ -16,7 +16,8 @@ def record(request):
     """Add a row to this file's table: `record({"column": value, ...})`."""
     name = request.path.stem.removeprefix("test_")
     yield TABLES[name].append
-    write(name, TABLES[name])  # after each test, so that an interrupted run keeps its results
+    if TABLES[name]:
+        write(name, TABLES[name])  # at once, so that an interrupted run keeps its results
 
 
 @pytest.fixture

@@ -54,18 +54,14 @@ def test_manova(race, method):
     race(f"MANOVA {method}, 2,000 × 200", partial(hdsdr.manova, Y, labels, method), rivals, 5)
 
 
-@pytest.mark.parametrize("hermitian", [False, True])
-def test_talk_study(race, hermitian):
+def test_talk_study(race):
     def loop():
         rng = np.random.default_rng(0)
         for n, p in DESIGNS:
             _, groups, A, coef, sigma = hdsdr.datasets.talk_design((n // 3, n - n // 3), p)
             D, root = np.eye(2)[groups - 1], np.linalg.cholesky(sigma).T
             for _ in range(100):
-                Y = D @ (A @ coef).T + rng.standard_normal((n, p)) @ root
-                peers.weighted_fit(
-                    Y, D, A, lambda R, A: np.linalg.pinv(R.T @ R, 1e-11, hermitian) @ A
-                )
+                peers.numpy_pinv(D @ (A @ coef).T + rng.standard_normal((n, p)) @ root, D, A)
 
-    name = f"loop over pinv(S{', hermitian=True' * hermitian})"
-    race("The talk's study", partial(hdsdr.simulate, rng=0, progress=False), {name: loop}, 10)
+    ours = partial(hdsdr.simulate, rng=0, progress=False)
+    race("The talk's study", ours, {"loop over pinv(S, hermitian=True)": loop}, 10)

@@ -11,6 +11,8 @@ from hdsdr.backend.arrays import Array
 from hdsdr.backend.lapack.layout import SMALL_SIDE, TILE, each_matrix, fortran
 from hdsdr.backend.lapack.products import mirror
 
+TINY_SIDE = 10  # up to here a BLAS call per matrix is mostly a wait for its buffer's lock
+
 
 @each_matrix
 def cholesky(a: Array, *, overwrite: bool = False) -> Array:
@@ -79,6 +81,9 @@ def lower_gram(lower: Array, *, overwrite: bool = False) -> Array:
 
 def upper_gram(upper: Array) -> Array:
     """Like `upper_product`, on NumPy's BLAS: it frees the GIL, and takes tiles without a copy."""
+    if upper.shape[-1] <= TINY_SIDE and upper.ndim == 3:
+        stack = np.moveaxis(upper, 0, -1).copy()
+        return np.moveaxis(np.einsum("kib,kjb->ijb", stack, stack), -1, 0)
     if upper.shape[-1] <= TILE:
         return NotImplemented
     out = np.empty(upper.shape)
@@ -92,7 +97,7 @@ def upper_gram(upper: Array) -> Array:
 
 def upper_product(a: Array, b: Array) -> Array:
     if a.shape[-1] <= TILE:
-        return NotImplemented
+        return (a.reshape(-1, len(b)) @ b).reshape(a.shape) if b.ndim == 2 else NotImplemented
     out = np.zeros(np.broadcast_shapes(a.shape, b.shape))
     for rows, columns in _upper_tiles(a.shape[-1]):
         between = slice(rows.start, columns.stop)  # every other term is zero
