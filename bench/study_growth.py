@@ -1,4 +1,4 @@
-"""Coverage, level and variance of the growth curve fits. It takes about ten minutes.
+"""Coverage, level and variance of the growth curve fits. It takes about a quarter of an hour.
 
     python -m bench.study_growth [--only PART ...] [--curves FILE:GROUP ...]
 
