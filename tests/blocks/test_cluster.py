@@ -51,6 +51,16 @@ def test_batches_spread_over_the_workers(client, rng):
     assert_allclose(hdsdr.manova(spread, LABELS).pvalue, hdsdr.manova(Y, LABELS).pvalue)
 
 
+@pytest.mark.parametrize("shape", [(600, 8), (40, 900)])
+@pytest.mark.parametrize("name", ["SIR", "PHD"])
+def test_reducers_run_on_the_workers(client, rng, shape, name):
+    X = rng.normal(size=shape) + rng.normal(size=(shape[0], 1))
+    y = np.exp(X.mean(axis=1))
+    spread = hdsdr.stream(da.from_array(X, chunks=(25, 200)), block_bytes=20_000)
+    found, expected = (getattr(hdsdr, name)(1).fit(x, y).components_ for x in (spread, X))
+    assert_allclose(found, expected, atol=1e-8)
+
+
 def test_simulations_do_not_depend_on_the_workers(cluster):
     def study():
         return hdsdr.simulate(LABELS, times=range(400), replicates=300, rng=5, progress=False)
