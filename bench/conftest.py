@@ -6,7 +6,6 @@ import pytest
 
 from bench.report import RESULTS, markdown, write
 from bench.timing import best_time, peak_bytes, warm_up
-from hdsdr.backend.devices import gpu_names
 
 TABLES = defaultdict(list)
 
@@ -49,11 +48,6 @@ def race(benchmark, record):
         return times
 
     return run
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not gpu_names():
-        pytest.skip("needs CuPy and a GPU")
 
 
 def pytest_terminal_summary(terminalreporter):

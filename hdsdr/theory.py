@@ -128,8 +128,7 @@ def _whitened_squares(problem: Problem, whitener: Array, means: Array | None) ->
         by_rows = replace(problem.residuals, source=problem.source.oriented(wide=False))
         norms = by_rows.expand_with_norms(whitener[:, :0], whitener)[1]
         return masked(namespace(norms).sum(norms, axis=-1), problem.fault)
-    design = problem.design
-    gaps = design.orthonormal.mT @ design.matrix @ (problem.means - means)
+    gaps = problem.design.standardized(problem.means - means)
     return masked(squared_norm(gaps @ whitener.mT), problem.fault)
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from hdsdr.backend.arrays import library, move, to_host
-from hdsdr.backend.devices import empty_on, gpu_names
+from hdsdr.backend.devices import empty_on
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -27,11 +27,6 @@ class Backend:
         assert library(x) == library(self.like)
         assert x.device == self.like.device
         return to_host(x)
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not gpu_names():
-        pytest.skip("needs CuPy and a GPU")
 
 
 @pytest.fixture(

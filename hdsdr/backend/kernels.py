@@ -174,6 +174,12 @@ def squared_norm(a: Array) -> Array:
     return namespace(a).sum(sum_squares(a, -1), axis=-1)
 
 
+def updated_gram(old: Array, product: Array, long: Array, short: Array) -> Array:
+    """The Gram matrix of T + long @ short′, from `old` = T′T and `product` = T′ long."""
+    half = matmul(product + matmul(short, gram(long) / 2), short.mT)
+    return old + half + half.mT
+
+
 def invert_upper(upper: Array) -> Array:
     return invert_lower(upper.mT).mT
 

@@ -35,6 +35,10 @@ class Design:
         """Whether all subjects share one Σ."""
         return self.classes.count == 1
 
+    def standardized(self, means: Array) -> Array:
+        """(..., k, p) means as coordinates in `orthonormal`: each row has one subject's noise."""
+        return self.orthonormal.mT @ self.matrix @ means
+
 
 def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: bool) -> Design:
     """The design for an n × p response."""

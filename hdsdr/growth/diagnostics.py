@@ -55,7 +55,7 @@ def likelihood(
     The log-likelihood is infinite where S is singular.
     """
     xp, n, p = namespace(scatter), design.matrix.shape[0], scatter.shape[-1]
-    between = design.orthonormal.mT @ design.matrix @ misfit
+    between = design.standardized(misfit)
     update = identity(between.shape[-2], scatter) + gram(whitener @ between.mT)
     logdet = log_determinant(cholesky(update)) - log_determinant(whitener) - p * math.log(n)
     loglik = -n / 2 * (p * math.log(2 * math.pi) + logdet + p)

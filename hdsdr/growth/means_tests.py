@@ -3,7 +3,7 @@
 import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, diagonal, move, namespace, trace, working
-from hdsdr.backend.kernels import add_gram, gram, matmul, mirror, squared_norm, sum_squares
+from hdsdr.backend.kernels import add_gram, matmul, mirror, squared_norm, sum_squares, updated_gram
 from hdsdr.backend.random import child
 from hdsdr.backend.tails import normal_tail
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
@@ -56,7 +56,9 @@ def compare_means(
     elif method == "srivastava_du":
         outcome = _srivastava_du(problem, contrasts, short_gram)
     elif method == "permutation":
-        outcome = _permutation(problem, hypothesis, short_gram, product, permutations, seed)
+        outcome = _permutation(
+            problem, hypothesis, contrasts, short_gram, product, permutations, seed
+        )
     else:
         outcome = trace_test(contrasts, spread, hypothesis, l2=method.startswith("l2"))
     return problem.means, outcome, fault
@@ -106,6 +108,7 @@ def _standardized(columns: Array, contrasts: Array, rounding: Array) -> tuple[Ar
 def _permutation(
     problem: Problem,
     hypothesis: Hypothesis,
+    contrasts: Array,
     short_gram: Array,
     product: Array | None,
     count: int,
@@ -118,13 +121,9 @@ def _permutation(
     """
     xp, design, (h, k) = namespace(short_gram), problem.design, hypothesis.rows.shape
     directions = matmul(design.solver.mT, hypothesis.rows.mT)
-    effect = matmul(hypothesis.rows, problem.means)
-    null = problem.residuals.minus(-directions, effect)
-    inner = None
-    if product is not None:
-        half = matmul(product + matmul(directions, gram(effect.mT) / 2), directions.mT)
-        inner = short_gram + half + half.mT
-    within, between = trace(short_gram), squared_norm(effect)
+    null = problem.residuals.minus(-directions, contrasts.mT)
+    inner = None if product is None else updated_gram(short_gram, product, contrasts, directions)
+    within, between = trace(short_gram), squared_norm(contrasts)
     total, observed = within + between, between / (within + TINY)
 
     n, columns = design.matrix.shape[0], xp.concat([directions, design.orthonormal], axis=1)

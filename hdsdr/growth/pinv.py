@@ -62,8 +62,7 @@ def likelihood_fit(problem: Problem, basis: Array, scatter: ScatterPinv) -> Esti
 
 def pinv_targets(problem: Problem, basis: Array) -> Array:
     """A beside what it leaves of the means: large means then cost no digits."""
-    means = problem.means.mT
-    return side_by_side(basis, means - matmul(basis, matmul(basis.mT, means)))
+    return side_by_side(basis, problem.means_beside(basis))
 
 
 def _fit(
@@ -133,13 +132,9 @@ def _regression_influence(
         scores, leverage = problem.residuals.expand_with_norms(solver, root.whitener)
     else:
         # Each subject takes the mean leverage of its class, judged from the scores alone.
-        scores, q = (
-            residual_scores(problem, matmul(root.solve(basis), fit.inverse)),
-            basis.shape[-1],
-        )
-        odds = design.classes.by_subject(trace(design.classes.average(scores, scores))) * (
-            root.rank[..., None] / q - 1
-        )
+        scores = residual_scores(problem, matmul(root.solve(basis), fit.inverse))
+        typical = design.classes.by_subject(trace(design.classes.average(scores, scores)))
+        odds = typical * (root.rank[..., None] / basis.shape[-1] - 1)
         leverage = odds / (1 + odds) * design.slack[:, 0] + sum_squares(scores, -1)
     remainder = design.slack - (leverage - sum_squares(scores, -1))[..., None]
     return left_out(design, matmul(scores, fit.inverse.mT), remainder), remainder

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hdsdr.backend.arrays import EPS, Array, filled, namespace, to_host, working
-from hdsdr.backend.kernels import squared_norm, sum_squares
+from hdsdr.backend.kernels import matmul, squared_norm, sum_squares
 from hdsdr.blocks import Matrix, Source
 from hdsdr.blocks.matrix import check_short_side
 from hdsdr.blocks.trees import tree_map
@@ -70,6 +70,10 @@ class Problem:
     def is_rounding(self, squares: Array) -> Array:
         """Whether a residual sum of squares is no more than that error."""
         return squares <= squared_norm(self.rounding[..., None])
+
+    def means_beside(self, basis: Array) -> Array:
+        """(..., p, k): what an orthonormal basis leaves of the means."""
+        return self.means.mT - matmul(basis, matmul(basis.mT, self.means.mT))
 
     def scatter(self, short_gram: Array) -> ScatterPinv:
         """S⁺ from the short-side Gram matrix of the residuals, which it overwrites."""

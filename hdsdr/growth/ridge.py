@@ -20,6 +20,7 @@ from hdsdr.backend.kernels import (
     squared_norm,
     subtract_product,
     sum_squares,
+    updated_gram,
 )
 from hdsdr.blocks import Matrix
 from hdsdr.growth.design import Design
@@ -57,9 +58,8 @@ class Split:
     def of(cls, problem: Problem, basis: Array) -> "Split":
         if basis.shape[0] - basis.shape[1] > NEARLY_WIDE * problem.design.df:
             problem = replace(problem, source=problem.source.oriented(wide=True))
-        scores, means = residual_scores(problem, basis), problem.means.mT
+        scores, rest_means = residual_scores(problem, basis), problem.means_beside(basis)
         rest = problem.residuals.minus(scores, basis.mT)
-        rest_means = means - matmul(basis, matmul(basis.mT, means))
         thin = rest_means if problem.source.wide else scores
         summaries = gram_and_spread(rest, problem.design, thin)
         return cls(problem, basis, scores, rest, rest_means, *summaries)
@@ -72,8 +72,7 @@ class Split:
 
     def scatter(self) -> Array:
         """S, for a tall problem, without another pass."""
-        half = matmul(self.product + matmul(self.basis, gram(self.scores) / 2), self.basis.mT)
-        return self.gram + half + half.mT
+        return updated_gram(self.gram, self.product, self.scores, self.basis)
 
 
 def ridge_fit(problem: Problem, basis: Array, penalty: float | None = None) -> Estimate:
@@ -112,10 +111,8 @@ def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
     )
     fault = with_fault(fault, ~xp.isfinite(squared_norm(coef)), Fault.PENALTY)
     weight = problem.constant(float(Weight.RIDGE))
-    covariance, distances = (
-        from_influence(problem, influence),
-        Distances.of(design, misfit, remainder),
-    )
+    covariance = from_influence(problem, influence)
+    distances = Distances.of(design, misfit, remainder)
     return Estimate(coef, covariance, influence, weight, relative, fault, distances=distances)
 
 

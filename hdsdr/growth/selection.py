@@ -99,7 +99,7 @@ def select_basis(
 
 def _risk(problem: Problem, basis: Array) -> Array:
     xp, design = namespace(basis), problem.design
-    means = design.orthonormal.mT @ design.matrix @ problem.means
+    means = design.standardized(problem.means)
     misfit = squared_norm(means - matmul(matmul(means, basis), basis.mT))
     # A subject adds its variance to the fitted curves in proportion to its leverage.
     odds = xp.where(design.slack > 0, (1 - design.slack) / design.slack, 0.0)[:, 0]
