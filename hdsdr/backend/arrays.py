@@ -113,7 +113,7 @@ def side_by_side(*matrices: Array) -> Array:
 
 
 def take_rows(x: Array, rows: np.ndarray) -> Array:
-    """The rows of `x` at increasing host indices: a view when they are consecutive."""
-    if rows.size and rows[-1] - rows[0] + 1 == rows.size:
-        return x[..., int(rows[0]) : int(rows[-1]) + 1, :]
+    """A copy of the rows of `x` at host indices."""
+    if isinstance(x, np.ndarray) and x.strides[-2] < x.strides[-1]:
+        return x.mT.take(rows, axis=-1).mT  # `take` would first copy all of `x` into row order
     return namespace(x).take(x, move(rows, x), axis=x.ndim - 2)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, namespace, side_by_side, take_rows, working
+from hdsdr.backend.arrays import Array, namespace, side_by_side, working
 from hdsdr.backend.devices import check_fits
+from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import (
     add_gram,
     matmul,
@@ -167,10 +168,9 @@ def _add_grams(
         product = product + matmul(block.mT, x)
     if count == 1:
         return [add_gram(block, grams[0])], product
-    for group in range(count):
-        rows = np.flatnonzero(groups == group)
-        if rows.size or grams[group] is None:
-            grams[group] = add_gram(take_rows(block, rows), grams[group])
+    for group, rows in enumerate(Grouping.of(groups[:, 0], count).split(block)):
+        if rows.shape[-2] or grams[group] is None:
+            grams[group] = add_gram(rows, grams[group])
     return grams, product
 
 

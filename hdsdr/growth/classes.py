@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, move, namespace, take_rows
+from hdsdr.backend.arrays import Array, namespace
+from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import matmul
 
 LEAST_DF = 2 - 1e-9  # a group with less borrows the covariance of all subjects
@@ -31,7 +32,7 @@ class Classes:
     def one(cls, slack: np.ndarray, root: np.ndarray) -> "Classes":
         """All subjects together, given 1 − leverage and a root of (D′D)⁻¹."""
         n, k = len(slack), len(root)
-        df, sizes = np.array([[n - k], [np.count_nonzero(slack)]], float)
+        df, sizes = np.array([[n - k], [np.count_nonzero(slack > 0)]], float)
         codes, owner = np.zeros(n, np.intp), np.zeros(k, np.intp)
         return cls(codes, False, df, sizes, root, owner, np.ones((k, 1)))
 
@@ -43,10 +44,12 @@ class Classes:
 
         `orthonormal` is D @ root, or None if D holds just the indicators of the groups.
         """
-        own = np.bincount(groups, slack) >= LEAST_DF
+        df, sizes = np.bincount(groups, slack), np.bincount(groups)
+        sizes -= np.bincount(groups[slack == 0], minlength=len(sizes))
+        own = df >= LEAST_DF
         of_group = np.where(own, np.cumsum(own) - 1, own.sum())
-        codes = of_group[groups]
-        df, sizes = np.bincount(codes, slack), np.bincount(codes, slack > 0)
+        codes = groups if own.all() else of_group[groups]
+        df, sizes = np.bincount(of_group, df), np.bincount(of_group, sizes)
         df[own.sum() :], sizes[own.sum() :] = df.sum(), sizes.sum()
         loadings, owner = (
             (root, of_group) if orthonormal is None else _loadings(orthonormal, root, codes)
@@ -57,27 +60,29 @@ class Classes:
     def count(self) -> int:
         return self.df.shape[0]
 
-    @cached_property
-    def _members(self) -> list[np.ndarray]:
-        return [np.flatnonzero(self.codes == g) for g in range(self.count)]
+    def lend(self, sums: Array) -> Array:
+        """Give a borrowing class the total of an (..., classes, r, c) stack, in place."""
+        if self.borrows:
+            sums[..., -1, :, :] = namespace(sums).sum(sums, axis=-3)
+        return sums
 
-    def pool(self, sums: list[Array]) -> Array:
-        """Stack one matrix per class on axis -3, with a borrowing class given the total."""
-        parts = [*sums[:-1], sum(sums[1:], sums[0])] if self.borrows else sums
-        return namespace(sums[0]).stack(parts, axis=-3)
-
-    def by_subject(self, values: Array) -> Array:
-        """From one value per class, on the last axis, to one per subject."""
-        return namespace(values).take(values, move(self.codes, values), axis=values.ndim - 1)
+    def pooled(self, each: Array) -> Array:
+        """The mean of an (..., classes, r, c) stack, weighted by degrees of freedom."""
+        xp = namespace(each)
+        return xp.sum((self.df / xp.sum(self.df))[:, None, None] * each, axis=-3)
 
     def average(self, first: Array, second: Array) -> Array:
         """The mean of firstᵢ secondᵢ′ in each class, over the subjects that have a residual."""
         if self.count == 1:
             return matmul(first.mT, second)[..., None, :, :] / self.sizes[0]
-        sums = [
-            matmul(take_rows(first, rows).mT, take_rows(second, rows)) for rows in self._members
-        ]
-        return self.pool(sums) / self.sizes[:, None, None]
+        lefts = self._grouping.split(first)
+        rights = lefts if second is first else self._grouping.split(second)
+        sums = [matmul(left.mT, right) for left, right in zip(lefts, rights, strict=True)]
+        return self.lend(namespace(first).stack(sums, axis=-3)) / self.sizes[:, None, None]
+
+    @cached_property
+    def _grouping(self) -> Grouping:
+        return Grouping.of(self.codes, self.count)
 
 
 def _loadings(

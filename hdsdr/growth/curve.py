@@ -59,7 +59,7 @@ def growth_curve(
     weight : "auto", "pinv", "ridge", "identity" or a known (p, p) Σ
         "pinv" is S⁺, which is maximum likelihood when p ≤ n′ but noisy near p = n′. "auto" takes
         the identity if the basis misfits the means, maximum likelihood if p is small beside n′,
-        and else "ridge".
+        and else "ridge". It takes a weight that gains much only in part: see `fit.strength`.
     penalty : float, optional
         λ for `weight="ridge"`, in mean eigenvalues. By default, restricted maximum likelihood.
     equal_cov : bool, optional
@@ -96,6 +96,7 @@ def fit_model(
     data, covariance = Data(source, design, means, estimate.fault), estimate.covariance
     each_group = identity(len(design.names), means)
     stderr, df = covariance.errors(covariance.parts(design, basis.to_raw, each_group))
+    strength = 0 * estimate.weight + (1 if estimate.strength is None else estimate.strength)
     return GrowthCurveFit(
         coef=data.result(basis.to_raw @ estimate.coef),
         stderr=data.result(stderr),
@@ -103,6 +104,7 @@ def fit_model(
         weight=named(estimate.weight, NAMES, data.fault),
         reason=named(estimate.weight, REASONS, data.fault),
         penalty=data.result(estimate.penalty),
+        strength=data.result(strength),
         ok=data.fault == 0,
         _data=data,
         _basis=basis,

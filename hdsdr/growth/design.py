@@ -1,6 +1,7 @@
 """The between-subject design D, checked and factored on the host."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hdsdr.backend.arrays import Array, to_host
 from hdsdr.backend.checks import as_finite, column_names
 from hdsdr.backend.kernels import matmul, sum_squares
+from hdsdr.blocks import Matrix, Source
 from hdsdr.growth.classes import Classes
 from hdsdr.growth.columns import orthonormalize
 from hdsdr.growth.labels import covariate_columns, encode
@@ -16,9 +18,10 @@ from hdsdr.growth.labels import covariate_columns, encode
 @dataclass(frozen=True, eq=False)
 class Design:
     matrix: Array
-    orthonormal: Array
-    solver: Array
-    """(D′D)⁻¹D′."""
+    factor: Array | None
+    """Orthonormal columns that span D; None if those of D are orthogonal, as indicators are."""
+    root: Array
+    """D @ root has orthonormal columns."""
     norms: Array
     """Of the columns, one per row."""
     df: int
@@ -35,9 +38,26 @@ class Design:
         """Whether all subjects share one Σ."""
         return self.classes.count == 1
 
+    @cached_property
+    def orthonormal(self) -> Array:
+        return self.matrix / self.norms.mT if self.factor is None else self.factor
+
+    @property
+    def solver(self) -> Array:
+        """(D′D)⁻¹D′."""
+        return matmul(self.root, self.orthonormal.mT)
+
+    def fit(self, source: Source) -> Array:
+        """`solver` times the source, in one pass."""
+        if self.factor is None:
+            return Matrix.of(source).transposed_times(self.matrix).mT / self.norms**2
+        return matmul(self.root, Matrix.of(source).transposed_times(self.factor).mT)
+
     def standardized(self, means: Array) -> Array:
         """(..., k, p) means as coordinates in `orthonormal`: each row has one subject's noise."""
-        return self.orthonormal.mT @ self.matrix @ means
+        if self.factor is None:
+            return self.norms * means
+        return matmul(matmul(self.factor.mT, self.matrix), means)
 
 
 def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: bool) -> Design:
@@ -48,21 +68,20 @@ def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: boo
         columns = covariate_columns(covariates, n)
         matrix, names = np.column_stack([matrix, *columns.values()]), names + list(columns)
     _check_subjects(n, k := len(names))
-    norms = sum_squares(matrix, -2)[:, None] ** 0.5
-    if k == groups:  # indicators are orthogonal already
-        orthonormal, root = matrix / norms.T, np.eye(k) / norms
-        solver = orthonormal.T**2
+    if codes is not None and k == groups:
+        sizes = np.bincount(codes)
+        factor, norms, slack = None, sizes[:, None] ** 0.5, (1 - 1 / sizes).take(codes)
+        root = np.eye(k) / norms
     else:
-        orthonormal, root = orthonormalize(matrix, "the design", names)
-        solver = matmul(root, orthonormal.T)
-    slack = 1 - sum_squares(orthonormal, -1)
-    slack[slack < 1e-9] = 0
+        factor, root = orthonormalize(matrix, "the design", names)
+        norms, slack = sum_squares(matrix, -2)[:, None] ** 0.5, 1 - sum_squares(factor, -1)
+        slack[slack < 1e-9] = 0
     if equal_cov:
         classes = Classes.one(slack, root)
     else:
         codes = _patterns(matrix)[1] if codes is None else codes
-        classes = Classes.by_group(codes, slack, root, None if k == groups else orthonormal)
-    return Design(matrix, orthonormal, solver, norms, n - k, slack[:, None], names, groups, classes)
+        classes = Classes.by_group(codes, slack, root, factor)
+    return Design(matrix, factor, root, norms, n - k, slack[:, None], names, groups, classes)
 
 
 def subject_labels(design: Design) -> np.ndarray:
@@ -95,7 +114,7 @@ def _main_columns(design: Any, n: int, p: int) -> tuple[np.ndarray | None, np.nd
     if len(shape) == 1:
         codes, names = encode(design, "design")
         _check_subjects(n, len(names))
-        return codes, (codes[:, None] == np.arange(len(names))).astype(np.float64), names
+        return codes, (np.arange(len(names))[:, None] == codes).astype(np.float64).T, names
     matrix = to_host(as_finite(design, "design")).astype(np.float64)
     return None, matrix, column_names(design) or [f"design{j + 1}" for j in range(shape[1])]
 

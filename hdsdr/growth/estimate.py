@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from hdsdr.backend.arrays import TINY, Array, namespace
+from hdsdr.backend.arrays import TINY, Array, namespace, side_by_side
 from hdsdr.backend.kernels import matmul
 from hdsdr.growth.design import Design
 from hdsdr.growth.problem import Problem
@@ -81,13 +81,16 @@ class Distances(NamedTuple):
 
     means: Array
     """(..., k, k): the inner products of the group means."""
-    subjects: Array
-    """(..., n, 1): each residual's, as if it were a new curve."""
+    typical: Array
+    """(..., classes): the mean for a new curve."""
+    variance: Array
 
     @classmethod
     def of(cls, design: Design, means: Array, remainder: Array) -> "Distances":
-        usable = (design.slack > 0) & (remainder > 0)
-        return cls(means, namespace(means).where(usable, design.slack / remainder - 1, 0.0))
+        xp, usable = namespace(means), (design.slack > 0) & (remainder > 0)
+        each = xp.where(usable, design.slack / remainder - 1, 0.0)
+        moments = design.classes.average(each, side_by_side(xp.sign(each), each))[..., 0, :]
+        return cls(means, moments[..., 0], moments[..., 1] - moments[..., 0] ** 2)
 
 
 class Estimate(NamedTuple):
@@ -95,13 +98,18 @@ class Estimate(NamedTuple):
     """(..., q, k)."""
     covariance: Covariance
     influence: Array
-    """(..., n, q): the estimator applied to each subject's left-out residual, or None."""
+    """(..., n, q): the estimator applied to each subject's left-out residual, or None.
+
+    A `Crowd` keeps the (..., classes, p, q) maps that would give these.
+    """
     weight: Array
     penalty: Array
     fault: Array
     plug_in: Array | None = None
     """(A′S⁺A)⁻¹, for the weight S⁺."""
     distances: Distances | None = None
+    strength: Array | None = None
+    """The share that "auto" took of the move from the identity's fit to the weight's."""
     trace_test: Any = None
     """The `Outcome` of the trace test for lack of fit, where choosing the weight took it."""
 

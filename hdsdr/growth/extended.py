@@ -8,7 +8,7 @@ from hdsdr.backend.arrays import Array, computing_on
 from hdsdr.backend.checks import check_same_device
 from hdsdr.blocks import open_source
 from hdsdr.growth.curve import NAMES, REASONS, shares_cov
-from hdsdr.growth.fitted import Data, Fitted
+from hdsdr.growth.fitted import Data, Fitted, weight_line
 from hdsdr.growth.nesting import Term, nest
 from hdsdr.growth.problem import on_device, report_faults, solve_each
 from hdsdr.growth.results import coefficient_table, interval
@@ -25,6 +25,8 @@ class ExtendedFit(Fitted):
     coef, stderr, df : lists with a (qᵢ, kᵢ) array for each term
     weight, reason : str
         The weight used, and why.
+    strength : float
+        As in `GrowthCurveFit`: the least that any term took of the weight.
 
     `predict`, `band`, `means` and `groups` refer to the columns of the first design.
     """
@@ -34,6 +36,7 @@ class ExtendedFit(Fitted):
     df: list[Array]
     weight: str
     reason: str
+    strength: float
     _data: Data
     _basis: Basis
     _terms: list[Term]
@@ -58,8 +61,7 @@ class ExtendedFit(Fitted):
     def heading(self) -> str:
         return (
             f"Extended growth curve with {len(self.coef)} terms: {self._data.size()}; "
-            f"{self._data.sharing()}\n"
-            f"Weight: {self.weight}, {self.reason}"
+            f"{self._data.sharing()}\n" + weight_line(self.weight, self.strength, self.reason)
         )
 
     def to_frame(self, level: float = 0.95) -> Any:
@@ -116,7 +118,7 @@ def extended_growth_curve(
             terms, times, covariates, *source.shape, equal_cov=shares_cov(weight, equal_cov)
         )
         design, basis, parts, strata = on_device(model, source.like)
-        means, fault, used, coordinates, covariance = solve_each(
+        means, fault, used, strength, coordinates, covariance = solve_each(
             source, design, fit_strata, basis.orthonormal, strata, weight, penalty
         )
         report_faults(fault)
@@ -128,6 +130,7 @@ def extended_growth_curve(
             df=[data.result(df) for _, df in errors],
             weight=NAMES[used],
             reason=REASONS[used],
+            strength=strength,
             _data=data,
             _basis=basis,
             _terms=parts,

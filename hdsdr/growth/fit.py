@@ -11,7 +11,7 @@ from hdsdr.backend.arrays import Array, computing_on
 from hdsdr.backend.checks import check_choice
 from hdsdr.growth import contrasts, diagnostics
 from hdsdr.growth.estimate import Covariance, Estimate
-from hdsdr.growth.fitted import Data, Fitted
+from hdsdr.growth.fitted import Data, Fitted, weight_line
 from hdsdr.growth.problem import describe_faults
 from hdsdr.growth.results import HypothesisTest, adjust, coefficient_table, interval, outcome_fields
 from hdsdr.growth.statistics import CLASSICAL
@@ -31,6 +31,9 @@ class GrowthCurveFit(Fitted):
         The weight used ("pinv", "ridge", "identity" or "known"), and why.
     penalty : (...) array
         The ridge λ in mean eigenvalues; NaN for other weights.
+    strength : (...) array
+        The share taken of the move from the identity's fit to the weight's. It is 1, unless "auto"
+        held back a weight that a slight misfit of the basis would bias.
     ok : (...) boolean array
         Which problems of a batch could be fitted. The others have NaN throughout.
     """
@@ -41,6 +44,7 @@ class GrowthCurveFit(Fitted):
     weight: Any
     reason: Any
     penalty: Array
+    strength: Array
     ok: Array
     _data: Data
     _basis: Basis
@@ -139,7 +143,8 @@ class GrowthCurveFit(Fitted):
         ]
         if isinstance(self.weight, str):
             penalty = f" (λ = {float(self.penalty):.3g})" if self.weight == "ridge" else ""
-            return "\n".join([*lines, f"Weight: {self.weight}{penalty}, {self.reason}"])
+            line = weight_line(self.weight + penalty, float(self.strength), self.reason)
+            return "\n".join([*lines, line])
         used = zip(*np.unique(self.weight[self.weight != ""], return_counts=True), strict=True)
         lines.append("Weights: " + ", ".join(f"{name} for {count}" for name, count in used))
         return "\n".join([*lines, *describe_faults(self._data.fault).splitlines()])

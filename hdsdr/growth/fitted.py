@@ -65,6 +65,12 @@ def _with_means(solve: Callable[..., Any], problem: Problem, *model: Any) -> tup
     return problem.means, solve(problem, *model)
 
 
+def weight_line(weight: str, strength: float, reason: str) -> str:
+    if strength == 1:
+        return f"Weight: {weight}, {reason}"
+    return f"Weight: {weight}, {reason}; at {strength:.0%} strength, in case of a slight misfit"
+
+
 class Fitted(Tabular):
     _data: Data
     _basis: Basis

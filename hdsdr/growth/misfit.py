@@ -1,10 +1,10 @@
 """Three tests of whether the basis describes the means."""
 
-from hdsdr.backend.arrays import Array, namespace, trace
+from hdsdr.backend.arrays import Array, namespace
 from hdsdr.backend.kernels import gram, inverse_root, matmul, squared_norm
 from hdsdr.backend.tails import f_tail
-from hdsdr.growth.estimate import Estimate
-from hdsdr.growth.problem import Problem
+from hdsdr.growth.design import Design
+from hdsdr.growth.estimate import Distances
 from hdsdr.growth.ridge import Split
 from hdsdr.growth.statistics import Hypothesis, Outcome, trace_test
 from hdsdr.linalg.symmetric import spectral_pinv
@@ -21,19 +21,17 @@ def trace_lack_of_fit(split: Split, hypothesis: Hypothesis) -> Outcome:
 
 
 def weighted_lack_of_fit(
-    problem: Problem, weighted: Estimate, hypothesis: Hypothesis, dimension: int
+    design: Design, distances: Distances | None, hypothesis: Hypothesis, dimension: int
 ) -> Array:
     """The p-value for the means' lying no further from the basis than noise would put them.
 
     In the weight's own metric this sees a misfit in the quiet directions, which is too small for
     the trace test and yet large beside the weighted fit's narrow intervals.
     """
-    assert weighted.distances is not None
-    xp, design, (means, subjects) = namespace(weighted.coef), problem.design, weighted.distances
-    typical = design.classes.average(subjects, xp.sign(subjects))[..., 0, 0]
-    variance = design.classes.average(subjects, subjects)[..., 0, 0] - typical**2
+    assert distances is not None
+    xp, (means, typical, variance) = namespace(distances.means), distances
     variance = xp.maximum(variance, 2 * typical**2 / dimension)  # that of a χ² is the least
-    first, second = hypothesis.weights()
+    first, second = hypothesis.weights
     expected = xp.sum(first * typical, axis=-1)
     products = (variance[..., None] * variance[..., None, :]) ** 0.5
     df1 = 2 * expected**2 / xp.sum(second * products, axis=(-2, -1))
@@ -43,23 +41,19 @@ def weighted_lack_of_fit(
 
 
 def hausman(
-    problem: Problem, weighted: Estimate, plain: Estimate, hypothesis: Hypothesis, most_rank: int
+    design: Design, move: Array, noise: Array, hypothesis: Hypothesis, most_rank: int
 ) -> tuple[Array, Array]:
-    """The p-value for the weight's having moved the coefficients by no more than noise.
+    """The p-value for a weight's having moved the coefficients by no more than its `noise`.
 
     Also the part of the move that exceeds noise, squared, in the form of `Covariance.noise`. It
     estimates the bias from a misfit too mild for any test to reject.
     """
-    xp, design = namespace(plain.coef), problem.design
-    change = weighted.influence - plain.influence
-    by_class = design.classes.average(change, change)
-    by_class = xp.where(xp.isfinite(by_class), by_class, 0.0)
-    shares = design.classes.df / xp.sum(design.classes.df)
-    inverse, rank = spectral_pinv(xp.sum(shares[:, None, None] * by_class, axis=-3), 1e-10)
+    xp = namespace(move)
+    inverse, rank = spectral_pinv(design.classes.pooled(noise), 1e-10)
     rank = xp.clip(rank, 1.0, float(min(most_rank, design.df)))
     # Classes may differ in the size of this noise; its shape is pooled.
-    sizes = trace(inverse[..., None, :, :] @ by_class) / rank[..., None]
-    shift = matmul(weighted.coef - plain.coef, hypothesis.rows.mT)
+    sizes = xp.sum(inverse[..., None, :, :] * noise, axis=(-2, -1)) / rank[..., None]
+    shift = matmul(move, hypothesis.rows.mT)
     loadings = hypothesis.loadings * matmul(sizes[..., None, :] ** 0.5, hypothesis.owners.mT)
     shift = matmul(shift, inverse_root(gram(loadings.mT)).mT)
     statistic = xp.sum(shift * matmul(inverse, shift), axis=(-2, -1))

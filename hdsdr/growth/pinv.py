@@ -16,47 +16,55 @@ from hdsdr.backend.kernels import (
     sum_squares,
 )
 from hdsdr.growth.estimate import Covariance, Distances, Estimate, Weight, from_influence, left_out
-from hdsdr.growth.fixed import residual_scores
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.linalg import ScatterPinv
 from hdsdr.linalg.root import rounding_level
 
-MANY_SUBJECTS = 50  # per variable; from here on leverages are too small to be worth a product
 UNSEEN = 1e-11  # a curve that takes a smaller share of the residuals is orthogonal to them
 
 
 class Whitened(NamedTuple):
-    """Least squares of the whitened means on the whitened basis, Z = Q T."""
+    """The whitened basis, Z = Q T."""
 
     orthonormal: Array
     inverse: Array
     """T⁻¹."""
-    coef: Array
-    misfit: Array
-    """A root of (M′ − AB)′S⁺(M′ − AB)."""
 
 
 def pinv_fit(problem: Problem, basis: Array) -> Estimate:
-    q, (n, p), df = basis.shape[-1], problem.source.shape[-2:], problem.design.df
+    return pinv_fits(problem, [basis])[1][0]
+
+
+def pinv_fits(problem: Problem, bases: list[Array]) -> tuple[ScatterPinv, list[Estimate]]:
+    """S⁺, and the fit of each basis with it. The last basis must span the others."""
+    q, (n, p), df = bases[-1].shape[-1], problem.source.shape[-2:], problem.design.df
     if p > df <= q:
         raise ValueError(
             f"too few subjects for weight='pinv': {q} basis functions need more than {q} residual "
             f"degrees of freedom, and {n} subjects leave {df}; use weight='auto'"
         )
-    targets = pinv_targets(problem, basis)
-    short_gram, product = problem.residuals.gram(targets if problem.source.wide else None)
+    targets = [pinv_targets(problem, basis) for basis in bases]
+    short_gram, product = problem.residuals.gram(targets[-1] if problem.source.wide else None)
     total = trace(short_gram)
     scatter = problem.scatter(short_gram)
-    estimate = _fit(problem, basis, scatter, targets, product, not problem.design.pooled)
     fault = with_fault(problem.fault, problem.is_rounding(total), Fault.NO_VARIATION)
-    if (seen := _is_seen(problem, basis, scatter, product, total)) is not None:
+    if (seen := _is_seen(problem, bases[-1], scatter, product, total)) is not None:
         fault = with_fault(fault, ~seen, Fault.UNSEEN_CURVE)
-    return estimate._replace(fault=fault)
+    with_influence, estimates = not problem.design.pooled, []
+    for basis, own in zip(bases, targets, strict=True):
+        last = own is targets[-1]
+        estimate = _fit(
+            problem, basis, scatter, own, product if last else None, with_influence, last
+        )
+        estimates.append(estimate._replace(fault=fault))
+    return scatter, estimates
 
 
-def likelihood_fit(problem: Problem, basis: Array, scatter: ScatterPinv) -> Estimate:
-    """`pinv_fit` for p ≤ n′ from a known S⁺, always with its leave-one-out terms."""
-    estimate = _fit(problem, basis, scatter, pinv_targets(problem, basis), None, True)
+def likelihood_fit(
+    problem: Problem, basis: Array, scatter: ScatterPinv, *, with_influence: bool
+) -> Estimate:
+    """`pinv_fit` for p ≤ n′, from a known S⁺."""
+    estimate = _fit(problem, basis, scatter, pinv_targets(problem, basis), None, with_influence)
     return estimate._replace(plug_in=None)
 
 
@@ -72,27 +80,31 @@ def _fit(
     targets: Array,
     product: Array | None,
     with_influence: bool,
+    last: bool = False,
 ) -> Estimate:
+    """The `last` fit from a wide S⁺ may overwrite it."""
     xp, design, q = namespace(basis), problem.design, basis.shape[-1]
-    orthonormal, triangle = qr(scatter.whiten(targets, product))
-    inverse = invert_upper(triangle[..., :q, :q])
-    coef = matmul(problem.means, basis).mT + matmul(inverse, triangle[..., :q, q:])
-    fit = Whitened(orthonormal[..., :q], inverse, coef, triangle[..., q:, q:])
+    whitened = scatter.whiten(targets, product)
+    (orthonormal, triangle), means = qr(whitened[..., :q]), whitened[..., q:]
+    inverse, along = invert_upper(triangle), matmul(orthonormal.mT, means)
+    coef = matmul(problem.means, basis).mT + matmul(inverse, along)
+    fit = Whitened(orthonormal, inverse)
     rank, influence, distances = scatter.root.rank, None, None
 
     # Rao's and Khatri's exact form, conditional on what the basis leaves; p is the rank of S.
     df = design.df - rank + q
     plug_in = gram(inverse.mT)
     noise = plug_in / df[..., None, None]
-    covariance = Covariance(noise[..., None, :, :], df[..., None], gram(fit.misfit))
+    misfit = gram(means - matmul(orthonormal, along))
+    covariance = Covariance(noise[..., None, :, :], df[..., None], misfit)
     full = rank == design.df if problem.source.wide else None
     if with_influence and (full is None or not xp.all(full)):
         influence, remainder = _regression_influence(problem, basis, scatter, fit)
-        distances = Distances.of(design, covariance.inflation, remainder)
+        distances = Distances.of(design, misfit, remainder)
         if not design.pooled:
             covariance = from_influence(problem, influence, 1 / df - 1 / design.df)
     if full is not None and xp.any(full):
-        wide = _wide_influence(problem, scatter, fit)
+        wide = _wide_influence(problem, scatter, fit, last)
         left = from_influence(problem, wide, 1 / (problem.source.shape[-1] - design.df + q))
         if xp.all(full):
             influence, covariance = wide, left
@@ -123,24 +135,18 @@ def _regression_influence(
     problem: Problem, basis: Array, scatter: ScatterPinv, fit: Whitened
 ) -> tuple[Array, Array]:
     """For p ≤ n′, B comes from a regression on what the basis leaves, with the usual leverages."""
-    design, root, (n, p) = problem.design, scatter.root, problem.source.shape[-2:]
+    design, root = problem.design, scatter.root
     if problem.source.wide:
         scores = fit.orthonormal
         leverage = 1 - sum_squares(root.null, -1)
-    elif n < MANY_SUBJECTS * p:
+    else:
         solver = matmul(root.solve(basis), fit.inverse)
         scores, leverage = problem.residuals.expand_with_norms(solver, root.whitener)
-    else:
-        # Each subject takes the mean leverage of its class, judged from the scores alone.
-        scores = residual_scores(problem, matmul(root.solve(basis), fit.inverse))
-        typical = design.classes.by_subject(trace(design.classes.average(scores, scores)))
-        odds = typical * (root.rank[..., None] / basis.shape[-1] - 1)
-        leverage = odds / (1 + odds) * design.slack[:, 0] + sum_squares(scores, -1)
     remainder = design.slack - (leverage - sum_squares(scores, -1))[..., None]
     return left_out(design, matmul(scores, fit.inverse.mT), remainder), remainder
 
 
-def _wide_influence(problem: Problem, scatter: ScatterPinv, fit: Whitened) -> Array:
+def _wide_influence(problem: Problem, scatter: ScatterPinv, fit: Whitened, last: bool) -> Array:
     """For p > n′, the estimator refitted without each subject and applied to that subject.
 
     With G = (RR′)⁺ and g its column i over G[i, i], leaving i out turns Q into Q − g z′, where
@@ -148,7 +154,7 @@ def _wide_influence(problem: Problem, scatter: ScatterPinv, fit: Whitened) -> Ar
     """
     design, root, basis = problem.design, scatter.root, fit.orthonormal
     xp, q = namespace(basis), basis.shape[-1]
-    inverse = lower_gram(root.whitener, overwrite=True)  # nothing needs the factor after this
+    inverse = lower_gram(root.whitener, overwrite=last)
     inverse *= root.size[..., None, None]  # its squares must stay within float64
     # The null space was filled in, and goes out together with Q.
     removed = side_by_side(basis, root.null)

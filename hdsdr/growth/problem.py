@@ -100,7 +100,7 @@ def solve_each(source: Source, design: Design, solve: Callable[..., Tree], *mode
     design, *model = on_device((design, *model), source.like)  # type: ignore[assignment]
     if len(source.shape) > 2:
         return source.map_problems(partial(_solve_slab, design, solve, model))
-    means = _means(source, design)
+    means = design.fit(source)
     check_magnitude(squared_norm(means), source, "Y")
     return solve(Problem(source, design, means, filled((), 0.0, means)), *model)
 
@@ -113,11 +113,7 @@ def _solve_slab(design: Design, solve: Callable[..., Tree], model: Any, source: 
     source = source.holding(data)
     design, *model = on_device((design, *model), data)
     fault = working(~sound) * float(Fault.NOT_FINITE)
-    return solve(Problem(source, design, _means(source, design), fault), *model)
-
-
-def _means(source: Source, design: Design) -> Array:
-    return Matrix.of(source).transposed_times(design.solver.mT).mT
+    return solve(Problem(source, design, design.fit(source), fault), *model)
 
 
 def on_device(tree: Tree, like: Array) -> Tree:

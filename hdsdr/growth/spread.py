@@ -6,10 +6,9 @@ import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, diagonal, filled, identity, namespace, trace, working
 from hdsdr.backend.kernels import gram, matmul
-from hdsdr.blocks import Matrix
+from hdsdr.blocks import Matrix, Source
 from hdsdr.growth.design import Design
 
-# One p × p matrix is kept for each class while they are few, or small enough in all.
 FEW_CLASSES, STACK_SIZE = 8, 2**24
 
 
@@ -50,18 +49,32 @@ def gram_and_spread(
     residuals: Matrix, design: Design, thin: Array | None = None
 ) -> tuple[Array, Array, Spread]:
     """`residuals.gram(thin)` and the spread of the classes, from the same pass."""
-    source, count, df = residuals.source, design.classes.count, design.classes.df
-    if not source.wide and (count <= FEW_CLASSES or count * source.short**2 <= STACK_SIZE):
-        grams, product = residuals.grams(design.classes.codes, thin)
-        covariances = design.classes.pool(
-            [each.mT for each in grams]
-        )  # in row order, for `Spread.of`
-        covariances /= df[:, None, None]
-        return sum(grams[1:], grams[0]), product, Spread.of(covariances, df)
+    if keeps_covariances(residuals.source, design):
+        short_gram, product, covariances = class_covariances(residuals, design, thin)
+        return short_gram, product, Spread.of(covariances, design.classes.df)
     short_gram, product = residuals.gram(thin)
-    if source.wide:
+    if residuals.source.wide:
         return short_gram, product, _of_subjects(short_gram, design)
     return short_gram, product, _of_one_shape(residuals, short_gram, design)
+
+
+def keeps_covariances(source: Source, design: Design) -> bool:
+    """Whether the classes are few enough, or small enough in all, for a p × p matrix each."""
+    count = design.classes.count
+    return not source.wide and (count <= FEW_CLASSES or count * source.short**2 <= STACK_SIZE)
+
+
+def class_covariances(
+    residuals: Matrix, design: Design, thin: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """`residuals.gram(thin)` of a tall matrix, and the (..., classes, p, p) covariances."""
+    grams, product = residuals.grams(design.classes.codes, thin)
+    # Transposed, they are in row order, which `Spread.of` flattens without a copy.
+    stack = namespace(grams[0]).stack([each.mT for each in grams], axis=-3)
+    total = namespace(stack).sum(stack, axis=-3).mT
+    covariances = design.classes.lend(stack)
+    covariances /= design.classes.df[:, None, None]
+    return total, product, covariances
 
 
 def _averaging(design: Design) -> Array:

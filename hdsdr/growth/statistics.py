@@ -1,6 +1,8 @@
 """Test statistics for a linear hypothesis, and their null distributions."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +48,8 @@ def tail_outcome(method: str, statistic: Array, pvalue: Array) -> Outcome:
     return Outcome(zero + METHODS.index(method), statistic, absent, absent, absent, pvalue)
 
 
-class Hypothesis(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
     """Contrasts of the design's columns, rescaled to be uncorrelated with variance 1."""
 
     rows: Array
@@ -57,19 +60,19 @@ class Hypothesis(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, rows: Array, inflation: Array | None = None) -> "Hypothesis":
-        variance = gram(matmul(rows, design.classes.loadings).mT)
+        classes = design.classes
+        variance = gram(matmul(rows, classes.loadings).mT)
         if inflation is not None:
             variance = variance + matmul(matmul(rows, inflation), rows.mT)
         rows = matmul(inverse_root(variance), rows)
-        return cls(
-            rows, matmul(rows, design.classes.loadings), design.classes.owner, design.classes.owners
-        )
+        return cls(rows, matmul(rows, classes.loadings), classes.owner, classes.owners)
 
     def by_class(self) -> Array:
         """(..., classes, h, h): each class's share of the covariance of the contrasts."""
         loadings = self.loadings[..., None, :, :]
         return (loadings * self.owners.mT[:, None, :]) @ loadings.mT
 
+    @cached_property
     def weights(self) -> tuple[Array, Array]:
         """The traces of `by_class` and of its products in pairs."""
         xp, owners = namespace(self.rows), self.owners
@@ -118,7 +121,7 @@ def trace_test(
     With `l2` the null mean counts as known, which gives their χ²-type tests.
     """
     xp = namespace(contrasts)
-    (first, second), (square, product) = hypothesis.weights(), spread.unbiased()
+    (first, second), (square, product) = hypothesis.weights, spread.unbiased()
     mean = xp.sum(first * spread.traces, axis=-1)
     squared_mean = xp.sum(first[..., None] * square * first[..., None, :], axis=(-2, -1))
     variance = xp.abs(xp.sum(second * product, axis=(-2, -1))) + 1e-30 * squared_mean + TINY
@@ -179,7 +182,7 @@ def wald_or_trace(
     xp, (r, h), classes = namespace(contrasts), contrasts.shape[-2:], spread.df.shape[-1]
     # A class that weighs in the test with a barely estimable covariance makes Wald's too liberal.
     least = (WALD_DF + (h > 1)) * r - 1e-6
-    enough = xp.all((spread.df >= least) | (hypothesis.weights()[0] < 1e-9), axis=-1)
+    enough = xp.all((spread.df >= least) | (hypothesis.weights[0] < 1e-9), axis=-1)
     if spread.covariances is None or not xp.any(enough) or max(classes, r) ** 2 * h**2 > WALD_SIZE:
         return trace_test(contrasts, spread, hypothesis)
     scaled, noise = contrasts, spread.covariances

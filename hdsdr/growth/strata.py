@@ -4,17 +4,22 @@ Nested designs cut the subjects' space into orthogonal strata: stratum j is what
 Dⱼ₊₁. Its mean lies in the span of A₁ … Aⱼ, so each stratum is a plain growth curve.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import permutations
 from typing import Any, NamedTuple
 
 from hdsdr.backend.arrays import Array, identity, namespace, side_by_side
 from hdsdr.backend.kernels import inverse_root, invert_upper, qr, qr_triangle
-from hdsdr.growth.auto import auto_fit
+from hdsdr.growth.auto import auto_fit, weigh_crowd, weigh_subjects
+from hdsdr.growth.crowd import Crowd
 from hdsdr.growth.curve import NAMES, estimator_for
 from hdsdr.growth.design import Design
 from hdsdr.growth.estimate import Covariance, Estimate, Weight
 from hdsdr.growth.nesting import Stratum
+from hdsdr.growth.pinv import pinv_fit, pinv_fits
 from hdsdr.growth.problem import Problem
+from hdsdr.linalg import ScatterPinv
 
 
 class JointCovariance(NamedTuple):
@@ -24,13 +29,14 @@ class JointCovariance(NamedTuple):
 
     @classmethod
     def of(
-        cls, design: Design, strata: list[Stratum], estimates: list[Estimate]
+        cls, strata: list[Stratum], estimates: list[Estimate], average: Callable[..., Array] | None
     ) -> "JointCovariance":
+        """`average` is None if the classes share Σ, which makes the strata independent."""
         fits = list(zip(strata, estimates, strict=True))
         blocks = [(stratum, stratum, estimate.covariance) for stratum, estimate in fits]
-        if not design.pooled:  # with one Σ the strata are independent
+        if average is not None:
             for (one, first), (other, second) in permutations(fits, 2):
-                cross = design.classes.average(first.influence, second.influence)
+                cross = average(first.influence, second.influence)
                 blocks.append((one, other, first.covariance._replace(noise=cross)))
         return cls(blocks)
 
@@ -54,45 +60,49 @@ class JointCovariance(NamedTuple):
 
 def fit_strata(
     problem: Problem, basis: Array, strata: list[Stratum], weight: Any, penalty: float | None
-) -> tuple[Array, Array, Weight, Array, JointCovariance]:
-    """The means, the fault, the weight, the curves of the first design, and their covariance."""
-
-    def fit_all(weight: Any) -> list[Estimate]:
-        setups = [estimator_for(weight, penalty, basis[:, : stratum.size]) for stratum in strata]
-        return [estimator(problem, *argument) for estimator, argument in setups]
-
-    if estimator_for(weight, penalty, basis)[0] is auto_fit:
-        estimates = [auto_fit(problem, basis[:, : s.size], s.contrasts) for s in strata]
-        # One weight serves all strata: the most cautious that any of them asks for.
-        asked = {Weight(int(estimate.weight)) for estimate in estimates}
-        reason = max(asked - {Weight.NOTHING_TO_GAIN}, default=Weight.NOTHING_TO_GAIN)
-        estimates = fit_all(NAMES[reason]) if len(asked) > 1 else estimates
-        estimates = [each._replace(weight=problem.constant(float(reason))) for each in estimates]
+) -> tuple[Array, Array, Weight, float, Array, JointCovariance]:
+    """The means, fault, weight and strength, the first design's curves, and their covariance."""
+    xp, design, scatter = namespace(basis), problem.design, None
+    bases, average = [basis[:, : stratum.size] for stratum in strata], design.classes.average
+    estimator, strength = estimator_for(weight, penalty, basis)[0], 1.0
+    if estimator is auto_fit:
+        weigh = partial(weigh_subjects, problem)
+        if (crowd := Crowd.of(problem, basis)) is not None and crowd.precise:
+            weigh, average, scatter = partial(weigh_crowd, crowd), crowd.average, crowd.scatter
+        verdicts = [weigh(own, s.contrasts) for own, s in zip(bases, strata, strict=True)]
+        # The most cautious reason stands, and if one stratum misfits, none is weighted.
+        reasons = {Weight(int(verdict.chosen.weight)) for verdict in verdicts}
+        used = max(reasons - {Weight.NOTHING_TO_GAIN}, default=Weight.NOTHING_TO_GAIN)
+        estimates = [each.plain if NAMES[used] == "identity" else each.chosen for each in verdicts]
+        strength = min(1.0 if each.strength is None else float(each.strength) for each in estimates)
+    elif estimator is pinv_fit:
+        scatter, estimates = pinv_fits(problem, bases)
+        used = Weight.PINV
     else:
-        estimates = fit_all(weight)
+        estimates = [estimator(problem, *estimator_for(weight, penalty, own)[1]) for own in bases]
+        used = Weight(int(estimates[0].weight))
 
-    used = Weight(int(estimates[0].weight))
     pairs, eye = zip(strata, estimates, strict=True), identity(basis.shape[1], basis)
     blocks = [eye[:, : s.size] @ estimate.coef @ s.contrasts.mT for s, estimate in pairs]
     scores, rows = side_by_side(*blocks), side_by_side(*(s.contrasts.mT for s in strata))
-    if NAMES[used] == "pinv" and not problem.source.wide and strata[1:]:
-        scores = scores + _likelihood_step(
-            problem, basis, problem.means.mT @ rows - basis @ scores, strata
-        )
-    xp = namespace(basis)
+    if NAMES[used] == "pinv" and strength == 1 and not problem.source.wide and strata[1:]:
+        scatter = scatter or problem.scatter(problem.residuals.gram()[0])
+        misfit = problem.means.mT @ rows - basis @ scores
+        scores = scores + _likelihood_step(scatter, basis, misfit, strata)
     fault = xp.max(xp.stack([estimate.fault for estimate in estimates]))
-    covariance = JointCovariance.of(problem.design, strata, estimates)
-    return problem.means, fault, used, scores @ xp.linalg.inv(rows), covariance
+    covariance = JointCovariance.of(strata, estimates, None if design.pooled else average)
+    return problem.means, fault, used, strength, scores @ xp.linalg.inv(rows), covariance
 
 
-def _likelihood_step(problem: Problem, basis: Array, misfit: Array, strata: list[Stratum]) -> Array:
+def _likelihood_step(
+    scatter: ScatterPinv, basis: Array, misfit: Array, strata: list[Stratum]
+) -> Array:
     """What von Rosen's estimator adds to the strata's fits, which all weight by the first S.
 
     It also counts the misfit of earlier strata as information on Σ. Whitened by S, all of this
     happens in q + k dimensions.
     """
     xp, q = namespace(basis), basis.shape[1]
-    scatter = problem.scatter(problem.residuals.gram()[0])
     triangle = qr_triangle(scatter.whiten(side_by_side(basis, misfit)))
     curves, means = triangle[:, :q], triangle[:, q:]
     weighting = projector = identity(triangle.shape[0], basis)

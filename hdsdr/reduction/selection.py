@@ -120,4 +120,4 @@ def _some_rows(transposed: Array, rows: np.ndarray | None) -> Array:
 
 def _wanted_columns(block: Array, wanted: np.ndarray) -> Array:
     rows = np.flatnonzero(wanted[:, 0])
-    return namespace(block).asarray(working(take_rows(block, rows)), copy=True)
+    return working(take_rows(block, rows))

@@ -129,8 +129,7 @@ class Experiment:
         rotated = replace(
             design,
             matrix=rotation @ design.matrix,
-            orthonormal=orthonormal,
-            solver=design.solver @ rotation.T,
+            factor=orthonormal,
             slack=1 - orthonormal.sum(axis=1, keepdims=True).round(),
         )
         return replace(self, design=rotated, mean=rotation @ self.mean, summarized=True)

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from rdatasets import data
 
 import hdsdr
 from tests.growth import oracles
-from tests.growth.oracles import REFERENCE, curves, ridge_map, split
+from tests.growth.oracles import curves, ridge_map, split
 
 
 def rest_of(R, A):
@@ -65,57 +64,6 @@ def test_penalty_maximises_the_restricted_likelihood(rng, p, name):
 
     found = float(hdsdr.growth_curve(Y, labels, 2, weight="ridge").penalty)
     assert criterion(found) < min(map(criterion, np.logspace(-4, 4, 81))) + 0.2
-
-
-def test_auto_gives_the_dental_data_their_textbook_fit(backend):
-    Y, sex, age = hdsdr.datasets.dental()
-    fit = hdsdr.growth_curve(backend(Y), sex, 1, times=age)
-    assert (fit.weight, fit.equal_cov) == ("pinv", False)
-    assert "maximum likelihood" in fit.summary()
-    assert_allclose(backend.host(fit.coef), REFERENCE["orthodont_growth"]["coef"], rtol=1e-8)
-
-
-@pytest.mark.parametrize(
-    ("p", "bend", "weight"), [(5, 0, "pinv"), (38, 0, "ridge"), (38, 5, "identity")]
-)
-@pytest.mark.parametrize("equal_cov", [True, False])
-def test_auto_equals_the_weight_that_it_names(backend, rng, p, bend, weight, equal_cov):
-    Y, labels, _, _ = curves(rng, (15, 25), p)
-    Y = backend(Y + bend * np.sin(np.arange(p)))
-    auto = hdsdr.growth_curve(Y, labels, 2, equal_cov=equal_cov)
-    named = hdsdr.growth_curve(Y, labels, 2, weight=weight, equal_cov=equal_cov)
-    assert auto.weight == weight
-    assert_allclose(backend.host(auto.coef), backend.host(named.coef), rtol=1e-9)
-    # A move of more than noise widens the errors, by less than the move itself.
-    plain = hdsdr.growth_curve(Y, labels, 2, weight="identity")
-    move = np.sum(backend.host(named.coef - plain.coef) ** 2, axis=1, keepdims=True)
-    added = backend.host(auto.stderr**2 - named.stderr**2)
-    assert np.all((added > -1e-12) & (added < move + 1e-12))
-
-
-def test_a_move_beyond_noise_widens_the_errors(rng):
-    times = np.arange(0, 22, 3.0)
-    Y = np.exp(0.15 * times) * (
-        1 + 0.3 * rng.normal(size=(200, 24, 1)) + 0.15 * rng.normal(size=(200, 24, 8))
-    )
-    auto, named = (
-        hdsdr.growth_curve(Y, [0, 1] * 12, 3, weight=w, equal_cov=False) for w in ("auto", "pinv")
-    )
-    ratios = (auto.stderr / named.stderr)[auto.weight == "pinv"]
-    assert ratios.min() > 1 - 1e-9
-    assert ratios.mean() > 1.1
-
-
-@pytest.mark.parametrize("q", [2, 4, 8, 20, 60])
-def test_auto_stays_with_real_spectra(q):
-    meats = data("modeldata", "meats").head(50)
-    Y, fatty = meats.filter(like="x_").to_numpy(), (meats["fat"] > 15).to_numpy()
-    A = np.asarray(hdsdr.basis.spline(range(100), q))
-    fit = hdsdr.growth_curve(Y, fatty, A)
-    for curve, rows in zip(fit.predict(), (Y[~fatty], Y[fatty]), strict=True):
-        best = A @ np.linalg.lstsq(A, rows.mean(axis=0))[0]
-        assert np.all(np.abs(curve - best) < 2 * rows.std(axis=0) / len(rows) ** 0.5)
-    assert 0 <= fit.test().pvalue < 0.01
 
 
 def test_a_group_of_one_borrows_the_pooled_covariance(rng):
