@@ -22,7 +22,12 @@ class Grouping(NamedTuple):
         edges = ordered.searchsorted(np.arange(count + 1, dtype=codes.dtype))
         return cls(order, edges.tolist())
 
+    def sort(self, x: Array) -> Array:
+        return x if self.order is None else take_rows(x, self.order)
+
+    def cut(self, ordered: Array) -> list[Array]:
+        """Each group's rows of a result of `sort`."""
+        return [ordered[..., start:stop, :] for start, stop in pairwise(self.edges)]
+
     def split(self, x: Array) -> list[Array]:
-        """Each group's rows, as views of `x` or of one sorted copy."""
-        x = x if self.order is None else take_rows(x, self.order)
-        return [x[..., start:stop, :] for start, stop in pairwise(self.edges)]
+        return self.cut(self.sort(x))

@@ -40,6 +40,11 @@ def serial_blas() -> Iterator[None]:
         _limit.release()
 
 
+def blas_is_serial() -> bool:
+    """Whether some thread is within `serial_blas`."""
+    return _limit.locked()
+
+
 def thread_count() -> int:
     """`OMP_NUM_THREADS`, which clusters set for their workers, or else the usable cores."""
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():

@@ -163,12 +163,15 @@ def _add_grams(
     total: Any, block: Array, long: Array, groups: Array, x: Array, short: Array, count: int
 ) -> tuple[list[Array], Array]:
     grams, product = total or ([None] * count, 0.0)
-    block = _block(block, long, short)
+    grouping = Grouping.of(groups[:, 0], count) if count > 1 else None
+    if grouping is None or grouping.order is None:
+        block = _block(block, long, short)
+    else:  # the sorted copy serves for the subtraction too
+        block, long, x = working(grouping.sort(block)), grouping.sort(long), grouping.sort(x)
+        block = subtract_product(block, long, short, overwrite=True) if long.shape[-1] else block
     if x.shape[-1]:
         product = product + matmul(block.mT, x)
-    if count == 1:
-        return [add_gram(block, grams[0])], product
-    for group, rows in enumerate(Grouping.of(groups[:, 0], count).split(block)):
+    for group, rows in enumerate([block] if grouping is None else grouping.cut(block)):
         if rows.shape[-2] or grams[group] is None:
             grams[group] = add_gram(rows, grams[group])
     return grams, product

@@ -14,13 +14,12 @@ from hdsdr.growth.crowd import Crowd
 from hdsdr.growth.estimate import Covariance, Estimate, Weight
 from hdsdr.growth.fixed import identity_fit
 from hdsdr.growth.misfit import hausman, trace_lack_of_fit, weighted_lack_of_fit
-from hdsdr.growth.pinv import likelihood_fit
+from hdsdr.growth.pinv import affords_likelihood, likelihood_fit
 from hdsdr.growth.problem import Problem, choose
 from hdsdr.growth.ridge import JITTER, Split, shrunk_fit
 from hdsdr.growth.statistics import Hypothesis, trace_test
 
 LEVEL = 0.05  # of each test; stricter levels lose coverage under mild misfit
-MOST_INFLATION = 1.25  # of maximum likelihood's variance, for having estimated Σ
 MOST_BIAS = 0.5  # in standard errors, from a misfit that is one standard error of the move
 
 
@@ -60,8 +59,7 @@ def weigh_subjects(problem: Problem, basis: Array, focus: Array) -> Verdict:
         vetted = _vetted(problem, design.classes.average, plain, weighted, hypothesis)
         return choose(usable, vetted, result)
 
-    affordable = p <= design.df and design.df - 1 <= MOST_INFLATION * (design.df - p + q - 1)
-    if affordable and xp.any(pending):
+    if affords_likelihood(design.df, p, q) and xp.any(pending):
         scatter = problem.scatter(split.scatter())
         if xp.any(regular := scatter.root.rank == p):
             weighted = likelihood_fit(problem, basis, scatter, with_influence=True)

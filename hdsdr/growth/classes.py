@@ -75,13 +75,13 @@ class Classes:
         """The mean of firstᵢ secondᵢ′ in each class, over the subjects that have a residual."""
         if self.count == 1:
             return matmul(first.mT, second)[..., None, :, :] / self.sizes[0]
-        lefts = self._grouping.split(first)
-        rights = lefts if second is first else self._grouping.split(second)
+        lefts = self.grouping.split(first)
+        rights = lefts if second is first else self.grouping.split(second)
         sums = [matmul(left.mT, right) for left, right in zip(lefts, rights, strict=True)]
         return self.lend(namespace(first).stack(sums, axis=-3)) / self.sizes[:, None, None]
 
     @cached_property
-    def _grouping(self) -> Grouping:
+    def grouping(self) -> Grouping:
         return Grouping.of(self.codes, self.count)
 
 

@@ -7,17 +7,16 @@ class, stand in for the leave-one-out terms, and no pass over the subjects is ne
 import math
 from dataclasses import dataclass
 
-from hdsdr.backend.arrays import Array, filled, namespace, trace
-from hdsdr.backend.kernels import inverse_root, lower_gram, matmul, squared_norm
+from hdsdr.backend.arrays import Array, filled, namespace, side_by_side, trace
+from hdsdr.backend.kernels import inverse_root, lower_gram, matmul, squared_norm, subtract_product
 from hdsdr.growth.estimate import Covariance, Distances, Estimate, Weight
-from hdsdr.growth.pinv import likelihood_fit
+from hdsdr.growth.pinv import affords_likelihood, likelihood_fit
 from hdsdr.growth.problem import Problem
 from hdsdr.growth.spread import Spread, class_covariances, keeps_covariances
 from hdsdr.linalg import ScatterPinv
 from hdsdr.linalg.root import NEVER_TRUST_ABOVE, Root
 
-SUBJECTS_PER_TIME = 50  # from here on, leverages are too small to be worth a pass
-LEAST_SUBJECTS = 2000  # with fewer, that pass costs next to nothing
+LEAST_SUBJECTS = 500  # with fewer, a pass over them costs next to nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +32,8 @@ class Crowd:
     def of(cls, problem: Problem, basis: Array) -> "Crowd | None":
         """One pass; None, and no pass, for a problem of another shape."""
         design, (p, q) = problem.design, basis.shape
-        if q == p or design.df < max(SUBJECTS_PER_TIME * p, LEAST_SUBJECTS):
-            return None
-        if not keeps_covariances(problem.source, design):
+        suits = q < p and design.df >= LEAST_SUBJECTS and affords_likelihood(design.df, p, q)
+        if not (suits and keeps_covariances(problem.source, design)):
             return None
         scatter, _, covariances = class_covariances(problem.residuals, design)
         total, whitener = trace(scatter), inverse_root(scatter)
@@ -46,7 +44,7 @@ class Crowd:
 
     def average(self, first: Array, second: Array) -> Array:
         """`Classes.average`, for maps."""
-        return first.mT @ self.covariances @ second
+        return matmul(first.mT, matmul(self.covariances, second))
 
     def identity_fit(self, basis: Array) -> Estimate:
         problem, k = self.problem, self.problem.means.shape[-2]
@@ -62,7 +60,7 @@ class Crowd:
         xp, design, root = namespace(basis), self.problem.design, self.scatter.root
         estimate = likelihood_fit(self.problem, basis, self.scatter, with_influence=False)
         exact, weighted = estimate.covariance, root.solve(basis)[..., None, :, :]
-        solver = weighted @ exact.noise * exact.df[..., None, None]
+        solver = matmul(weighted, exact.noise * exact.df[..., None, None])
         inverse = lower_gram(root.whitener)[..., None, :, :]
         leverage = xp.sum(self.covariances * inverse, axis=(-2, -1))
         leverage = leverage - trace(self.average(weighted, solver))
@@ -78,6 +76,9 @@ class Crowd:
 
     def spread_beside(self, basis: Array) -> Spread:
         """That of what the basis leaves."""
-        along = self.covariances @ basis
-        half = (along - basis @ (basis.mT @ along) / 2) @ basis.mT
-        return Spread.of(self.covariances - half - half.mT, self.problem.design.classes.df)
+        along = matmul(self.covariances, basis)
+        half = along - matmul(basis, matmul(basis.mT, along)) / 2
+        rest = subtract_product(
+            self.covariances, side_by_side(half, basis), side_by_side(basis, half).mT
+        )
+        return Spread.of(rest, self.problem.design.classes.df)

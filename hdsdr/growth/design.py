@@ -1,18 +1,23 @@
 """The between-subject design D, checked and factored on the host."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, to_host
+from hdsdr.backend.arrays import Array, namespace, take_rows, to_host, working
 from hdsdr.backend.checks import as_finite, column_names
+from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import matmul, sum_squares
 from hdsdr.blocks import Matrix, Source
 from hdsdr.growth.classes import Classes
 from hdsdr.growth.columns import orthonormalize
 from hdsdr.growth.labels import covariate_columns, encode
+
+MANY_GROUPS = 32
+HELD_VALUES = 2**23  # with many groups, this many residuals are formed once for all passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class Design:
     names: list[str]
     groups: int
     """How many leading columns are group indicators; 0 for a design given as a matrix."""
+    codes: np.ndarray
+    """Each subject's group, or 0 for a design given as a matrix. Always on the host."""
     classes: Classes
 
     @property
@@ -49,9 +56,24 @@ class Design:
 
     def fit(self, source: Source) -> Array:
         """`solver` times the source, in one pass."""
+        if self._looks_up(source):
+            sums = source.reduce(_group_sums, along=[self.codes[:, None]], shared=[self.groups])
+            return sums / self.norms**2
         if self.factor is None:
             return Matrix.of(source).transposed_times(self.matrix).mT / self.norms**2
         return matmul(self.root, Matrix.of(source).transposed_times(self.factor).mT)
+
+    def residuals(self, source: Source, means: Array) -> Matrix:
+        """The source less D @ means."""
+        if self._looks_up(source) and source.resident and math.prod(source.shape) <= HELD_VALUES:
+            centred = take_rows(-means, self.codes)
+            centred += working(source.array)
+            return Matrix.of(source.holding(centred))
+        return Matrix(source, self.matrix, means)
+
+    def _looks_up(self, source: Source) -> bool:
+        """Whether finding each subject's group is much cheaper than a product with D."""
+        return self.factor is None and self.groups >= MANY_GROUPS and not source.wide
 
     def standardized(self, means: Array) -> Array:
         """(..., k, p) means as coordinates in `orthonormal`: each row has one subject's noise."""
@@ -63,12 +85,12 @@ class Design:
 def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: bool) -> Design:
     """The design for an n × p response."""
     codes, matrix, names = _main_columns(design, n, p)
-    groups = 0 if codes is None else len(names)
+    groups, codes = (0, np.zeros(n, np.intp)) if codes is None else (len(names), codes)
     if covariates is not None:
         columns = covariate_columns(covariates, n)
         matrix, names = np.column_stack([matrix, *columns.values()]), names + list(columns)
     _check_subjects(n, k := len(names))
-    if codes is not None and k == groups:
+    if k == groups:
         sizes = np.bincount(codes)
         factor, norms, slack = None, sizes[:, None] ** 0.5, (1 - 1 / sizes).take(codes)
         root = np.eye(k) / norms
@@ -79,16 +101,20 @@ def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: boo
     if equal_cov:
         classes = Classes.one(slack, root)
     else:
-        codes = _patterns(matrix)[1] if codes is None else codes
-        classes = Classes.by_group(codes, slack, root, factor)
-    return Design(matrix, factor, root, norms, n - k, slack[:, None], names, groups, classes)
+        classes = Classes.by_group(codes if groups else _patterns(matrix)[1], slack, root, factor)
+    return Design(matrix, factor, root, norms, n - k, slack[:, None], names, groups, codes, classes)
+
+
+def _group_sums(block: Array, codes: np.ndarray, count: int) -> Array:
+    xp, groups = namespace(block), Grouping.of(codes[:, 0], count).split(working(block))
+    return xp.stack([xp.sum(rows, axis=-2) for rows in groups], axis=-2)
 
 
 def subject_labels(design: Design) -> np.ndarray:
-    matrix, names = to_host(design.matrix), np.array(design.names)
+    names = np.array(design.names)
     if design.groups:
-        return names[matrix[:, : design.groups].argmax(axis=1)]
-    patterns, codes = _patterns(matrix)
+        return names[design.codes]
+    patterns, codes = _patterns(to_host(design.matrix))
     signs = [np.char.add(np.where(row < 0, "−", ""), names)[row != 0] for row in patterns]
     return np.array([" & ".join(row) or "others" for row in signs])[codes]
 

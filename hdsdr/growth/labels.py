@@ -1,30 +1,46 @@
 """From labels and covariates, as users give them, to columns of a design."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import is_device_array, to_host
+from hdsdr.backend.arrays import to_host
 from hdsdr.backend.checks import as_finite, is_missing
 
 
 def encode(labels: Any, name: str) -> tuple[np.ndarray, list[str]]:
     """Each label's position among the sorted distinct labels, and their names."""
-    values = to_host(labels) if is_device_array(labels) else np.asarray(labels)
-    if values.dtype.kind in "OfmM" or not hasattr(labels, "dtype"):
-        given = values if hasattr(labels, "dtype") else labels  # NumPy would turn NaN into "nan"
-        if any(map(is_missing, set(given))):
-            position = next(i for i, label in enumerate(given) if is_missing(label))
-            raise ValueError(f"{name} has a missing label at position {position}")
+    codes, distinct = _factorized(labels)
+    missing = np.array([is_missing(label) or label == "" for label in distinct])
+    if missing.any():
+        raise ValueError(f"{name} has a missing label at position {missing[codes].argmax()}")
+    distinct = distinct if hasattr(labels, "dtype") else np.array(distinct.tolist())
     try:
-        levels = np.array(sorted(set(values))) if values.dtype == object else np.unique(values)
+        levels, positions = np.unique(distinct, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"{name} mixes labels that cannot be sorted: {error}") from error
-    names = levels.astype(str).tolist()
-    if "" in names:
-        raise ValueError(f"{name} has a missing label at position {(values == '').argmax()}")
-    return np.searchsorted(levels.astype(values.dtype), values), names
+    return positions.take(codes), levels.astype(str).tolist()
+
+
+def _factorized(labels: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Codes into the distinct labels, without sorting them all: that would outlast a fit."""
+    if hasattr(coded := getattr(labels, "array", labels), "categories"):  # pandas has codes already
+        codes, used = _factorized(coded.codes + np.intp(1))
+        return codes, np.array([None, *coded.categories], dtype=object)[used]
+    values = to_host(labels) if hasattr(labels, "dtype") else np.array(labels, dtype=object)
+    if values.dtype.kind in "iub" and values.min() >= 0 and values.max() <= len(values):
+        numbers = values.astype(np.intp, copy=False)
+        used = np.bincount(numbers) > 0
+        return (used.cumsum() - 1).take(numbers), used.nonzero()[0].astype(values.dtype)
+    if values.dtype != object:
+        distinct = np.unique(values)
+        return distinct.searchsorted(values), distinct
+    seen: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(seen.__getitem__, values), np.intp, len(values))
+    return codes, np.fromiter(seen, object, len(seen))
 
 
 def covariate_columns(covariates: Any, n: int) -> dict[str, np.ndarray]:

@@ -15,8 +15,8 @@ from hdsdr.growth.statistics import (
     classical,
     tail_outcome,
     trace_test,
-    wald_or_trace,
 )
+from hdsdr.growth.unequal import unequal_test
 
 POOLED = (*CLASSICAL, "dempster", "l2", "schott", "fhw", "srivastava_du", "permutation")
 UNPOOLED = ("f_unequal", "l2_unequal")
@@ -49,8 +49,9 @@ def compare_means(
             outcome = choose(regular, outcome, trace_test(contrasts, spread, hypothesis))
         else:
             fault = with_fault(fault, ~regular, Fault.SINGULAR)
-    elif method == "auto" and not (design.pooled or problem.source.wide):
-        outcome = wald_or_trace(contrasts, spread, hypothesis, _units(problem, short_gram))
+    elif method == "auto" and not design.pooled:
+        units = None if problem.source.wide else _units(problem, short_gram)
+        outcome = unequal_test(contrasts, spread, hypothesis, units)
     elif method in ("schott", "fhw"):
         outcome = _normal_limit(method, contrasts, spread)
     elif method == "srivastava_du":

@@ -20,6 +20,7 @@ from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.linalg import ScatterPinv
 from hdsdr.linalg.root import rounding_level
 
+MOST_INFLATION = 1.25  # of maximum likelihood's variance, for having estimated Σ
 UNSEEN = 1e-11  # a curve that takes a smaller share of the residuals is orthogonal to them
 
 
@@ -58,6 +59,11 @@ def pinv_fits(problem: Problem, bases: list[Array]) -> tuple[ScatterPinv, list[E
         )
         estimates.append(estimate._replace(fault=fault))
     return scatter, estimates
+
+
+def affords_likelihood(df: int, p: int, q: int) -> bool:
+    """Whether estimating Σ costs maximum likelihood little."""
+    return p <= df and df - 1 <= MOST_INFLATION * (df - p + q - 1)
 
 
 def likelihood_fit(

@@ -57,9 +57,9 @@ class Problem:
     """M = (D′D)⁻¹D′Y."""
     fault: Array
 
-    @property
+    @cached_property
     def residuals(self) -> Matrix:
-        return Matrix(self.source, self.design.matrix, self.means)
+        return self.design.residuals(self.source, self.means)
 
     @cached_property
     def rounding(self) -> Array:

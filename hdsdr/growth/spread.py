@@ -1,15 +1,18 @@
 """The traces of the classes' covariances, which are all that trace tests need of them."""
 
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, diagonal, filled, identity, namespace, trace, working
-from hdsdr.backend.kernels import gram, matmul
+from hdsdr.backend.arrays import TINY, Array, diagonal, identity, namespace, trace, working
+from hdsdr.backend.grouping import Grouping
+from hdsdr.backend.kernels import gram, matmul, squared_norm
 from hdsdr.blocks import Matrix, Source
 from hdsdr.growth.design import Design
 
-FEW_CLASSES, STACK_SIZE = 8, 2**24
+FEW_CLASSES, FEW_VALUES = 8, 2**20
 
 
 class Spread(NamedTuple):
@@ -55,13 +58,16 @@ def gram_and_spread(
     short_gram, product = residuals.gram(thin)
     if residuals.source.wide:
         return short_gram, product, _of_subjects(short_gram, design)
-    return short_gram, product, _of_one_shape(residuals, short_gram, design)
+    return short_gram, product, _of_small_classes(residuals, short_gram, design)
 
 
 def keeps_covariances(source: Source, design: Design) -> bool:
-    """Whether the classes are few enough, or small enough in all, for a p × p matrix each."""
-    count = design.classes.count
-    return not source.wide and (count <= FEW_CLASSES or count * source.short**2 <= STACK_SIZE)
+    """Whether each class gets a p × p matrix: not if many would have far fewer subjects than p."""
+    classes = design.classes
+    if source.wide or classes.count <= FEW_CLASSES:
+        return not source.wide
+    stack = classes.count * source.short**2
+    return stack <= FEW_VALUES or stack <= np.sum(np.bincount(classes.codes) ** 2)
 
 
 def class_covariances(
@@ -92,15 +98,23 @@ def _of_subjects(inner_products: Array, design: Design) -> Spread:
     return Spread(unit, traces, matmul(weights.mT, matmul(squares, weights)), design.classes.df)
 
 
-def _of_one_shape(residuals: Matrix, scatter: Array, design: Design) -> Spread:
-    """With very many classes, let their covariances differ in size alone. This takes a pass."""
-    xp, df = namespace(scatter), design.classes.df
-    pooled = Spread.of(scatter[..., None, :, :], filled((1,), design.df, df))
-    square, product = pooled.unbiased()
-    shape = product / square
-    _, norms = residuals.expand_with_norms(scatter[..., :0])
-    traces = matmul(norms[..., None, :], _averaging(design))[..., 0, :] / pooled.unit[..., None]
-    # A sample covariance of this shape has a larger tr U² than the covariance itself.
-    own = (shape * (df + 1) + 1) / (df + 2 * shape)
-    shapes = xp.where(identity(df.shape[0], df) > 0, own, shape)
-    return Spread(pooled.unit, traces, shapes * traces[..., None] * traces[..., None, :], df)
+def _of_small_classes(residuals: Matrix, scatter: Array, design: Design) -> Spread:
+    """From one more pass, for the inner products of the subjects within each class.
+
+    tr Σ_g Σ_h is set to its bound from tr Σ_g² and tr Σ_h², which it meets if their shapes agree.
+    """
+    xp, classes, unit = namespace(scatter), design.classes, trace(scatter) / design.df + TINY
+    by_columns = replace(residuals, source=residuals.source.oriented(wide=True))
+    sums = by_columns.reduce(partial(_class_grams, classes.grouping), [])
+    sums = [*sums[:-1], scatter] if classes.borrows else sums
+    traces = xp.stack([trace(each) for each in sums], axis=-1) / unit[..., None] / classes.df
+    own = xp.stack([squared_norm(each / unit[..., None, None]) for each in sums], axis=-1)
+    eye = identity(classes.count, scatter)
+    spread = Spread(unit, traces, eye * (own / classes.df**2)[..., None], classes.df)
+    roots = xp.abs(diagonal(spread.unbiased()[1])) ** 0.5
+    bounds = roots[..., None] * roots[..., None, :]
+    return spread._replace(products=xp.where(eye > 0, spread.products, bounds))
+
+
+def _class_grams(grouping: Grouping, columns: Array) -> list[Array]:
+    return [gram(rows.mT) for rows in grouping.split(columns.mT)]

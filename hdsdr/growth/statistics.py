@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, diagonal, namespace, take_rows, trace
+from hdsdr.backend.arrays import TINY, Array, diagonal, namespace
 from hdsdr.backend.kernels import gram, inverse_root, matmul, squared_norm, sum_squares
 from hdsdr.backend.tails import f_tail
 from hdsdr.growth.design import Design
-from hdsdr.growth.problem import choose
 from hdsdr.growth.spread import Spread
 
 CLASSICAL = ("wilks", "pillai", "hotelling_lawley", "roy")
@@ -20,8 +19,6 @@ METHODS = (
     *("wald", "f_unequal", "dempster", "l2", "l2_unequal", "schott", "fhw", "srivastava_du"),
     *("permutation", "chi_square"),
 )
-WALD_DF = 2  # the least degrees of freedom for each dimension of a Wald test
-WALD_SIZE = 2**24  # the most values in any of its matrices
 SINGULAR = 1e9  # a covariance of contrasts with a larger condition number is not inverted
 
 
@@ -139,57 +136,3 @@ def whitener_of(covariance: Array) -> tuple[Array, Array]:
     """The inverse root of a covariance, and whether it is far enough from singular to use."""
     xp, whitener = namespace(covariance), inverse_root(covariance)
     return whitener, xp.max(diagonal(covariance), axis=-1) * squared_norm(whitener) < SINGULAR
-
-
-def wald(
-    contrasts: Array, noise: Array, df: Array, hypothesis: Hypothesis
-) -> tuple[Outcome, Array]:
-    """Hotelling's T² with the covariance matched to a Wishart, and that Wishart's df η.
-
-    η is 0 where the covariance is singular.
-    """
-    xp, (r, h) = namespace(contrasts), contrasts.shape[-2:]
-    d, batch = r * h, contrasts.shape[:-2]
-    blocks = matmul(_flat(hypothesis.by_class()).mT, _flat(noise))
-    blocks = xp.moveaxis(xp.reshape(blocks, (*batch, h, h, r, r)), -3, -2)
-    whitener, regular = whitener_of(xp.reshape(blocks, (*batch, d, d)))
-    statistic = squared_norm(matmul(whitener, _flat(contrasts.mT)[..., None]))
-    # A class has few loadings, often one, so its share of the covariance has low rank.
-    sums, slabs = [], xp.reshape(whitener.mT, (*batch, h, r * d))
-    for g, own in enumerate(xp.unstack(noise, axis=-3)):
-        loadings = take_rows(hypothesis.loadings.mT, np.flatnonzero(hypothesis.owner == g))
-        m = loadings.shape[-2]
-        inner = gram(xp.reshape(matmul(loadings, slabs), (*batch, m * r, d)).mT)
-        share = matmul(xp.reshape(inner, (*batch, m * r * m, r)), own)
-        share = xp.reshape(share, (*batch, m * r, m * r))
-        sums.append(xp.sum(share * share.mT, axis=(-2, -1)) + trace(share) ** 2)
-    eta = d * (d + 1) / xp.sum(xp.stack(sums, axis=-1) / df, axis=-1)
-    outcome = f_outcome("wald", statistic, statistic * (eta - d + 1) / (eta * d), d, eta - d + 1)
-    return outcome, xp.where(regular, eta, 0.0)
-
-
-def _flat(matrices: Array) -> Array:
-    return namespace(matrices).reshape(matrices, (*matrices.shape[:-2], -1))
-
-
-def wald_or_trace(
-    contrasts: Array, spread: Spread, hypothesis: Hypothesis, units: Array | None = None
-) -> Outcome:
-    """For unequal covariances: `wald` while it has few constraints for its df, else the F-type.
-
-    `units` rescale the rows for the Wald test, so that small ones do not look singular.
-    """
-    xp, (r, h), classes = namespace(contrasts), contrasts.shape[-2:], spread.df.shape[-1]
-    # A class that weighs in the test with a barely estimable covariance makes Wald's too liberal.
-    least = (WALD_DF + (h > 1)) * r - 1e-6
-    enough = xp.all((spread.df >= least) | (hypothesis.weights[0] < 1e-9), axis=-1)
-    if spread.covariances is None or not xp.any(enough) or max(classes, r) ** 2 * h**2 > WALD_SIZE:
-        return trace_test(contrasts, spread, hypothesis)
-    scaled, noise = contrasts, spread.covariances
-    if units is not None:
-        scaled = units[..., None] * contrasts
-        noise = units[..., None, :, None] * noise * units[..., None, None, :]
-    outcome, eta = wald(scaled, noise, spread.df, hypothesis)
-    if xp.all(usable := enough & (eta >= WALD_DF * r * h)):
-        return outcome
-    return choose(usable, outcome, trace_test(contrasts, spread, hypothesis))

@@ -67,7 +67,8 @@ def fit_strata(
     estimator, strength = estimator_for(weight, penalty, basis)[0], 1.0
     if estimator is auto_fit:
         weigh = partial(weigh_subjects, problem)
-        if (crowd := Crowd.of(problem, basis)) is not None and crowd.precise:
+        crowd = Crowd.of(problem, bases[0]) if basis.shape[1] < basis.shape[0] else None
+        if crowd is not None and crowd.precise:
             weigh, average, scatter = partial(weigh_crowd, crowd), crowd.average, crowd.scatter
         verdicts = [weigh(own, s.contrasts) for own, s in zip(bases, strata, strict=True)]
         # The most cautious reason stands, and if one stratum misfits, none is weighted.

@@ -14,9 +14,9 @@ from hdsdr.growth.statistics import (
     classical,
     f_outcome,
     trace_test,
-    wald_or_trace,
     whitener_of,
 )
+from hdsdr.growth.unequal import unequal_test
 
 
 def linear_test(
@@ -40,7 +40,7 @@ def linear_test(
             "or use method='auto'"
         )
     if not design.pooled:
-        return wald_or_trace(contrasts, Spread.of(noise, df), hypothesis)
+        return unequal_test(contrasts, Spread.of(noise, df), hypothesis)
 
     whitener, regular = whitener_of(noise[..., 0, :, :])
     whitened, df = whitener @ contrasts, df[..., 0]

@@ -42,10 +42,11 @@ def test_default_avoids_the_blow_up_at_p_equal_n(name):
 
 
 @pytest.mark.parametrize("p", [3, 25, 150])
-@pytest.mark.parametrize("name", ["identity", "ar1"])
-def test_manova_holds_its_level_under_unequal_covariances(rng, p, name):
-    labels = np.repeat([0, 1, 2], [12, 18, 24])
-    Y = rng.normal(size=(1500, 54, p)) @ np.linalg.cholesky(covariance(name, p)).T
+@pytest.mark.parametrize("name", ["identity", "ar1", "equicorrelated"])
+@pytest.mark.parametrize("sizes", [(12, 18, 24), (6, 12)])
+def test_manova_holds_its_level_under_unequal_covariances(rng, p, name, sizes):
+    labels = np.repeat(range(len(sizes)), sizes)
+    Y = rng.normal(size=(2000, len(labels), p)) @ np.linalg.cholesky(covariance(name, p)).T
     Y[:, labels == 0] *= 2
     assert 0.03 <= np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) <= 0.08
 

@@ -37,7 +37,8 @@ def test_classical_tests_match_r(backend, method):
 def test_trace_tests_match_r(backend, name):
     Y, labels = wide_case(name)
     expected = REFERENCE[f"{name}_highdim"]["tests"]
-    for key, wanted in [*expected.items(), ("auto", expected["f_unequal"])]:
+    default = {"auto": expected["f_unequal"]} if labels.value_counts().min() > 10 else {}
+    for key, wanted in (expected | default).items():
         found = hdsdr.manova(backend(Y), labels, key.replace("dempster_f", "dempster"))
         assert_allclose(backend.host(found.statistic), wanted["statistic"], rtol=1e-8)
         assert_allclose(backend.host(found.pvalue), wanted["p"], rtol=1e-7, atol=1e-300)
@@ -93,14 +94,34 @@ def test_each_variable_may_have_its_own_unit(rng, method):
     assert_allclose(mixed.pvalue, plain.pvalue, rtol=1e-7)
 
 
-def test_very_many_groups_share_one_shape(rng, monkeypatch):
-    labels = np.repeat(np.arange(60), 8)
-    Y = rng.normal(size=(480, 12)).cumsum(axis=1) * (1 + labels[:, None] % 2)
+@pytest.mark.parametrize("alike", [True, False])
+def test_many_small_groups_need_no_covariance_each(backend, rng, monkeypatch, alike):
+    labels = rng.permutation(np.repeat(np.arange(41), [8] * 40 + [2]))
+    factors = rng.normal(size=(41, 30))[0 * labels if alike else labels]
+    Y = (rng.normal(size=(322, 30)) + factors * rng.normal(size=(322, 1))) * (
+        1 + labels[:, None] % 2
+    )
     exact = hdsdr.manova(Y, labels, "f_unequal")
-    monkeypatch.setattr(spread, "STACK_SIZE", 0)
-    shared = hdsdr.manova(Y, labels, "f_unequal")
-    assert_allclose(shared.statistic, exact.statistic)
-    assert_allclose([shared.df1, shared.df2], [exact.df1, exact.df2], rtol=0.1)
+    monkeypatch.setattr(spread, "FEW_VALUES", 0)
+    found = hdsdr.manova(hdsdr.stream(backend(Y), block_bytes=20_000), labels, "f_unequal")
+    for name, rtol in {"statistic": 1e-10, "df1": 0.03, "df2": 1e-10}.items():
+        assert_allclose(backend.host(getattr(found, name)), getattr(exact, name), rtol=rtol)
+
+
+@pytest.mark.parametrize("weight", ["auto", "pinv"])
+def test_many_groups_give_what_their_design_matrix_gives(backend, rng, weight):
+    Y, labels, D, _ = curves(rng, [4] * 35, 9)
+    order = rng.permutation(140)
+    found = hdsdr.growth_curve(backend(Y[order]), labels[order], 2, weight=weight)
+    expected = hdsdr.growth_curve(Y, D, 2, weight=weight)
+    assert_allclose(backend.host(found.coef), expected.coef, rtol=1e-8)
+    assert_allclose(backend.host(found.stderr), expected.stderr, rtol=1e-8)
+
+
+def test_the_default_is_more_cautious_with_a_group_of_six():
+    auto, plain = (hdsdr.manova(*wide_case("tissue3"), method) for method in ("auto", "f_unequal"))
+    assert (auto.f, auto.df1) == (plain.f, plain.df1)
+    assert_allclose(auto.df2 - 5, (plain.df2 - 5) * 3 / 8)
 
 
 def test_a_classical_test_that_does_not_exist_names_the_alternative(rng):

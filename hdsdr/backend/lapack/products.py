@@ -5,14 +5,18 @@ from scipy.linalg import blas
 
 from hdsdr.backend.arrays import Array
 from hdsdr.backend.lapack.layout import ABOVE, SMALL_SIDE, TILE, fortran
+from hdsdr.backend.threads import blas_is_serial
 
 SMALL_PRODUCT = 2**13  # multiplications; NumPy's BLAS does these on one thread, with less overhead
+THREADED_PRODUCT = 2**18  # OpenBLAS shares a general product among threads above this
 FEW_COLUMNS = 5
 PANEL = 2**19  # values that stay in the cache, and that BLAS still shares among threads
 
 
 def matmul(a: Array, b: Array) -> Array:
-    if a.ndim > 2 or b.ndim > 2 or a.size * b.shape[1] < SMALL_PRODUCT:
+    if a.ndim > 2 or b.ndim > 2:
+        return _stacked(a, b)
+    if a.size * b.shape[1] < SMALL_PRODUCT:
         return a @ b
     if a.shape[0] < b.shape[1]:  # OpenBLAS is up to three times faster on tall results
         return matmul(b.T, a.T).T
@@ -20,6 +24,18 @@ def matmul(a: Array, b: Array) -> Array:
         return _by_columns(*fortran(a), np.ascontiguousarray(b.T)).T
     (a, trans_a), (b, trans_b) = fortran(a), fortran(b)
     return blas.dgemm(1.0, a, b, trans_a=trans_a, trans_b=trans_b)
+
+
+def _stacked(a: Array, b: Array) -> Array:
+    """NumPy's loop is the quickest, as long as it does not wake NumPy's threads."""
+    if a.shape[-2] * a.shape[-1] * b.shape[-1] <= THREADED_PRODUCT or blas_is_serial():
+        return a @ b
+    lead = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    a, b = (np.broadcast_to(x, lead + x.shape[-2:]) for x in (a, b))
+    out = np.empty((*lead, a.shape[-2], b.shape[-1]), np.result_type(a, b))
+    for index in np.ndindex(lead):
+        out[index] = matmul(a[index], b[index])
+    return out
 
 
 def _by_columns(a: Array, transposed: bool, vectors: Array) -> Array:
@@ -62,7 +78,7 @@ def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = F
             for one, *pair in zip(a, *factors, strict=True):  # no temporary the size of `a`
                 one[...] = subtract_product(one, *pair, overwrite=True)
             return a
-        product = left @ right
+        product = matmul(left, right)
         out = a if overwrite else product if product.shape == a.shape else None
         return np.subtract(a, product, out=out)
     if a.strides[0] > a.strides[1]:
