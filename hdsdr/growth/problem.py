@@ -134,6 +134,8 @@ def with_fault(fault: Array, condition: Array, new: Fault) -> Array:
 
 def choose(condition: Array, first: Tree, second: Tree) -> Tree:
     """Per problem, the arrays of `first` where `condition` holds and else those of `second`."""
+    if condition.ndim == 0:
+        return first if condition else second
     xp = namespace(condition)
 
     def pick(a: Array, b: Array) -> Array:
