@@ -1,5 +1,3 @@
-import sys
+from hdsdr.cli import program
 
-from hdsdr.cli import main
-
-sys.exit(main())
+program()

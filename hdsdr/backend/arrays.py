@@ -114,6 +114,6 @@ def side_by_side(*matrices: Array) -> Array:
 
 def take_rows(x: Array, rows: np.ndarray) -> Array:
     """A copy of the rows of `x` at host indices."""
-    if isinstance(x, np.ndarray) and x.strides[-2] < x.strides[-1]:
-        return x.mT.take(rows, axis=-1).mT  # `take` would first copy all of `x` into row order
+    if isinstance(x, np.ndarray) and not x.flags.c_contiguous:
+        return x[..., rows, :]  # `take` would first copy all of `x` into row order
     return namespace(x).take(x, move(rows, x), axis=x.ndim - 2)

@@ -1,11 +1,20 @@
 """The command line. Each command lives in the module of its name, loaded once it is chosen."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from hdsdr.cli.parser import build_parser
+
+
+def program() -> None:
+    """`main` as a process. The collector's walks over the libraries take a tenth of a short run."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

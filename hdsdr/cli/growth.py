@@ -36,12 +36,12 @@ def run(options: Namespace) -> Report:
         tests, names = {}, ""
     else:
         if size == "auto":
-            choice = hdsdr.select_basis(Y, curves.groups, kind, period=options.period, **shared)
+            choice = hdsdr.select_basis(Y, curves.classes, kind, period=options.period, **shared)
             basis = choice.basis
             paragraphs.append(choice.heading())
         else:
             basis = of_kind(kind, times, whole_number(size, "the degree or size"), options.period)
-        fit = hdsdr.growth_curve(Y, curves.groups, basis, **shared, **model)
+        fit = hdsdr.growth_curve(Y, curves.classes, basis, **shared, **model)
         tests, names = _tests(fit, curves, kind), "terms penalty equal_cov"
 
     table = fit.to_frame(options.level)
@@ -75,7 +75,7 @@ def _tests(fit: Any, curves: Any, kind: str) -> dict[str, Any]:
     (n, p), q, tests = curves.Y.shape, len(fit.terms), {}
     if n - len(fit.groups) < 2:
         return {}
-    if len(set(fit.labels)) > 1:
+    if curves.classes is not None and np.ptp(curves.classes.codes):
         tests["test"] = fit.test()
         if q > 1:
             tests["test_parallel"] = fit.test_parallel()

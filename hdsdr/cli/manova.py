@@ -12,7 +12,7 @@ def run(options: Namespace) -> Report:
     curves, Y, read = read_curves(options)
     result = hdsdr.manova(
         Y,
-        curves.groups,
+        curves.classes,
         covariates=curves.covariates,
         groups=typed_matrix(options.contrast, "--contrast"),
         rng=options.seed,

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +41,8 @@ class Curves:
     columns: list[str]
     subjects: np.ndarray
     """(n,) names, or row numbers if no column names the subjects."""
-    groups: np.ndarray | None
+    classes: pd.Categorical | None
+    """`groups` as codes, which estimators take too: quicker, with a million subjects."""
     covariates: pd.DataFrame | None
     left_out: list[str]
     """The columns that were not used."""
@@ -48,12 +50,17 @@ class Curves:
     """The subjects who were incomplete."""
     origin: str = "the data"
 
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """(n,) labels."""
+        return None if self.classes is None else np.asarray(self.classes)
+
     def describe(self) -> str:
         """What was read and what was set aside, in a few lines."""
         n, p = self.Y.shape
         lines = [f"Read {counted(n, 'subject')} from {self.origin}"]
-        if self.groups is not None:
-            lines.append(f"Groups: {tally(self.groups)}")
+        if self.classes is not None:
+            lines.append(f"Groups: {tally(self.classes)}")
         what = counted(p, "variable") + ", not times" if self.times is None else counted(p, "time")
         lines.append(f"{what}: {listed(self.columns)}")
         if self.covariates is not None:
@@ -120,12 +127,8 @@ def read_curves(
     array, table = open_data(
         source, labels, sheet=sheet, decimal=decimal, subject=subject, group=group
     )
-    if array is not None and (time, value, measurements, as_list(exclude)) != (
-        None,
-        None,
-        None,
-        [],
-    ):
+    naming = as_list(exclude) or any(x is not None for x in (time, value, measurements))
+    if array is not None and naming:
         raise ValueError("an array has no named columns for time, value, measurements or exclude")
     if time is not None and (subject is None or value is None or measurements is not None):
         raise ValueError("a long table needs the subject, time and value options, not measurements")
@@ -170,7 +173,7 @@ def read_curves(
         Y,
         *axes,
         subjects=subjects[kept],
-        groups=None if grouping is None else np.asarray(traits[grouping][kept]),
+        classes=None if grouping is None else traits[grouping][kept],
         covariates=frame if about else None,
         left_out=unused(table, named.union(columns)),
         dropped=not_kept(subjects, kept),

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import mmap
 import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import IO
 
@@ -17,7 +19,7 @@ from hdsdr.tables.table import Table
 
 SEPARATORS = "\t;|,"  # commas last: they also occur in numbers and in sentences
 HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2**18, 2000
-PADDED = re.compile(r"0\d+|\d+[.,]\d*0|\d+[eE]\d+")
+FRAGILE = re.compile(r"0\d+|\d+[.,]\d+|\d+[eE]\d+")
 WIDE = 20_000  # columns, above which pandas' chunks have too few rows to pay
 
 
@@ -34,25 +36,37 @@ def from_text(
         names = ["", *names]  # R's write.table gives the row names no header
     names += [""] * (max(map(len, rows[top:])) - len(names))
     decimal = decimal or _decimal(body, top + 2, separator)
-    file.seek(0)
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        frame = pd.read_csv(
-            # Given a path, recent versions of pandas parse on all cores.
-            file.name if isinstance(file, io.BufferedReader) else file,
-            sep=r"\s+" if separator == " " else separator,
-            decimal=decimal,
-            encoding="utf-8-sig",
-            header=None,
-            names=range(len(names)),
-            skiprows=top + 1,
-            dtype=_label_types(names, body, subject, group) or None,
-            na_values=MISSING,
-            keep_default_na=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,  # so that positions give row numbers
-            low_memory=len(names) < WIDE,
-        )
-    return trimmed(frame, names, origin, decimal, first_row=top + 2)
+    padded = _has_spaces(file, len("".join(lines[: top + 1]).encode()))
+
+    def read(as_text: list[int]) -> pd.DataFrame:
+        file.seek(0)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                # Given a path, recent versions of pandas parse on all cores.
+                file.name if isinstance(file, io.BufferedReader) else file,
+                sep=r"\s+" if separator == " " else separator,
+                decimal=decimal,
+                encoding="utf-8-sig",
+                header=None,
+                names=range(len(names)),
+                skiprows=top + 1,
+                dtype=dict.fromkeys(as_text, "object") or None,
+                na_values=MISSING,
+                keep_default_na=False,
+                skipinitialspace=padded,
+                skip_blank_lines=False,  # so that positions give row numbers
+                low_memory=len(names) < WIDE,
+            )
+
+    # Labels such as 007 and 1.10 would lose digits as numbers. But given any type, pandas stores
+    # each column apart, which is slow; so labels are read as text only where there is such doubt.
+    wanted = {loosely(str(name)) for name in (subject, group) if name is not None}
+    labels = [i for i, name in enumerate(names if wanted else []) if loosely(name) in wanted]
+    as_text = [i for i in labels if any(FRAGILE.fullmatch("".join(row[i:][:1])) for row in body)]
+    frame = read(as_text)
+    if any(_may_have_lost_digits(frame[i]) for i in labels):
+        frame = read(labels)
+    return replace(trimmed(frame, names, origin, decimal, first_row=top + 2), borrowed=False)
 
 
 def from_sheet(sheet: pd.DataFrame, origin: str, decimal: str | None) -> Table:
@@ -88,18 +102,19 @@ def trimmed(
     return Table(frame, names, origin, decimal)
 
 
-def _label_types(
-    names: Sequence[str], body: Sequence[Sequence[str]], subject: str | None, group: str | None
-) -> dict[int, str]:
-    """Keep the spelling of labels that would lose digits as numbers, such as 007 and 1.10."""
-    types = {}
-    wanted = {loosely(str(name)): name is group for name in (subject, group) if name is not None}
-    for column, name in enumerate(map(loosely, names if wanted else [])):
-        if wanted.get(name):
-            types[column] = "category"  # also the quickest way to read a few repeated labels
-        elif name in wanted and any(PADDED.fullmatch("".join(row[column:][:1])) for row in body):
-            types[column] = "object"
-    return types
+def _may_have_lost_digits(cells: pd.Series) -> bool:
+    """Whether they were read as fractions, or as numbers in one part and text in another."""
+    if cells.dtype.kind == "f":
+        return bool((cells % 1 > 0).any())
+    return cells.dtype == object and pd.api.types.infer_dtype(cells).startswith("mixed")
+
+
+def _has_spaces(file: IO[bytes], start: int) -> bool:
+    """Looking for spaces takes a fifth of the time that the parser would spend on skipping them."""
+    if not isinstance(file, io.BufferedReader):
+        return True
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b" ", start) >= 0
 
 
 def _head(file: IO[bytes]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hdsdr.tables.spelling import counted, listed, tidy
-from hdsdr.tables.table import Table
+from hdsdr.tables.table import Table, surely_finite
 
 Kept: TypeAlias = np.ndarray | slice
 """A mask of the subjects, or the whole slice, which copies nothing."""
@@ -77,7 +77,8 @@ def complete_rows(
     table: Table, subjects: np.ndarray | None, parts: Parts, drop: bool | None
 ) -> Kept:
     """`complete` for a table with one row per subject."""
-    missing = [(columns, pd.isna(values).reshape(len(values), -1)) for columns, values in parts]
+    doubtful = [part for part in parts if part[1].dtype.kind != "f" or not surely_finite(part[1])]
+    missing = [(columns, pd.isna(values).reshape(len(values), -1)) for columns, values in doubtful]
     gaps = np.zeros(len(table.frame), dtype=bool)
     for _, cells in missing:
         gaps |= cells.any(axis=1)
@@ -107,10 +108,10 @@ def unused(table: Table, used: Collection[int]) -> list[str]:
     return [table.title(column) for column in range(len(table.names)) if column not in used]
 
 
-def tally(labels: np.ndarray) -> str:
+def tally(labels: np.ndarray | pd.Categorical) -> str:
     """Each label with its count."""
-    counts = pd.Series(labels).value_counts().sort_index()
-    return listed([f"{label} ({count:,})" for label, count in counts.items()])
+    counts = sorted(pd.Series(labels).value_counts().items())
+    return listed([f"{label} ({count:,})" for label, count in counts if count])
 
 
 def set_aside(left_out: Sequence[str], dropped: Sequence[Any]) -> list[str]:

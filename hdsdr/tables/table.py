@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from hdsdr.tables.coding import factorize
 from hdsdr.tables.spelling import MISSING, listed, loosely, tidy, to_number
 
 Names: TypeAlias = str | Iterable[Any] | None
@@ -32,6 +33,8 @@ class Table:
     """Empty for a column with no header."""
     origin: str
     decimal: str = "."
+    borrowed: bool = True
+    """Whether the frame may be the user's, so that results must not share its memory."""
     _labels: dict[int, tuple[np.ndarray, pd.Index]] = field(default_factory=dict, init=False)
 
     def title(self, column: int) -> str:
@@ -128,13 +131,14 @@ class Table:
         plain = [i for i, column in enumerate(columns) if self.kinds[column] in "fiub"]
         if len(plain) == len(columns):
             narrow = self.kinds[columns[0]] == "f" and all(d == np.float32 for d in block.dtypes)
-            values = block.to_numpy(np.float32 if narrow else np.float64, copy=True)
+            values = block.to_numpy(np.float32 if narrow else np.float64, copy=self.borrowed)
+            values.flags.writeable = True  # pandas hands out read-only views
         else:
             values = np.empty(block.shape, order="F")
             values[:, plain] = block.iloc[:, plain].to_numpy(np.float64)
             for i in sorted(set(range(len(columns))).difference(plain)):
                 values[:, i] = self._parsed(columns[i])
-        if np.isinf(values).any():
+        if not surely_finite(values) and np.isinf(values).any():
             row, i = np.argwhere(np.isinf(values))[0]
             raise ValueError(f"{self.row(row)}, column {self.title(columns[i])!r} is infinite")
         return values
@@ -164,7 +168,7 @@ class Table:
         return self._labels[column]
 
     def _find_labels(self, column: int) -> tuple[np.ndarray, pd.Index]:
-        codes, distinct = _factorized(self.cells(column))
+        codes, distinct = factorize(self.cells(column))
         if self.kinds[column] in "fiub":
             return codes, pd.Index(_whole(distinct.to_numpy()))
         # A million identifiers seldom need tidying, and pandas can tell without a Python loop.
@@ -212,14 +216,10 @@ def as_list(names: Names) -> list[Any]:
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 
-def _factorized(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """`pd.factorize`, hashing only the first of each run if text repeats from row to row."""
-    if not isinstance(cells.dtype, pd.StringDtype) or cells.iloc[:2].nunique() > 1:
-        codes, distinct = pd.factorize(cells)
-        return codes, pd.Index(distinct.tolist()) if cells.dtype == "category" else distinct
-    starts = np.flatnonzero(cells.ne(cells.shift()).to_numpy(bool, na_value=True))
-    codes, distinct = pd.factorize(cells.iloc[starts])
-    return np.repeat(codes.astype(np.int32), np.diff(starts, append=len(cells))), distinct
+def surely_finite(values: np.ndarray) -> bool:
+    """A quick proof that floats are all finite, with no mask of their size."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(values.sum()))
 
 
 def _whole(values: np.ndarray) -> np.ndarray:

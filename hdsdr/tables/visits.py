@@ -1,14 +1,16 @@
 """A long table, with one row per visit, rearranged to one row per subject."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hdsdr.tables.coding import factorize, narrow
 from hdsdr.tables.spelling import tidy
 from hdsdr.tables.subjects import Kept, check_filled, complete, subject_codes
-from hdsdr.tables.table import Table
+from hdsdr.tables.table import Table, surely_finite
 from hdsdr.tables.times import BARE, axis_names, days, one_curve, stamp, time_values
 
 
@@ -28,7 +30,7 @@ class Visits:
     def of(cls, table: Table, subject: int, time: int) -> "Visits":
         codes, names = subject_codes(table, subject)
         order = names.argsort()  # sorted, so that the order of the rows does not matter
-        codes, names = _narrow(np.argsort(order))[codes], names[order]
+        codes, names = narrow(np.argsort(order), len(order))[codes], names[order]
         visits = cls(table, names.to_numpy(), codes, *_times(table, time))
         visits._check_single()
         return visits
@@ -37,7 +39,18 @@ class Visits:
         label = self.time_labels[time]
         return f"{self.time_name} {label}" if BARE.fullmatch(label) else label
 
+    @cached_property
+    def _is_grid(self) -> bool:
+        """Whether each subject has one run of rows, with every time in order."""
+        n, p = len(self.subjects), len(self.time_labels)
+        if n * p != len(self.who):
+            return False
+        who, when = self.who.reshape(n, p), self.when.reshape(n, p)
+        return bool(np.all(who == who[:, :1]) and np.all(when == np.arange(p, dtype=when.dtype)))
+
     def _check_single(self) -> None:
+        if self._is_grid:
+            return
         shape = len(self.subjects), len(self.time_labels)
         if shape[0] * shape[1] < 32 * len(self.who):  # ticking off a grid is quicker than hashing
             seen = np.zeros(shape, dtype=bool)
@@ -57,12 +70,13 @@ class Visits:
     def per_subject(self, column: int, values: Any) -> Any:
         """The one value that each subject has in a column, on some or all of its rows."""
         codes = values.codes if isinstance(values, pd.Categorical) else pd.factorize(values)[0]
-        rows = np.flatnonzero(codes >= 0)
-        filled = slice(None) if len(rows) == len(codes) else rows
+        # Rows that repeat the one above say nothing new, and in most tables they are nearly all.
+        new = np.append(True, (codes[1:] != codes[:-1]) | (self.who[1:] != self.who[:-1]))
+        rows = np.flatnonzero(new & (codes >= 0))
         source = np.full(len(self.subjects), -1)
-        source[self.who[filled]] = rows
-        if (differs := (codes != codes[source][self.who]) & (codes >= 0)).any():
-            first = int(np.argmax(differs))
+        source[self.who[rows]] = rows
+        if (differs := codes[rows] != codes[source][self.who[rows]]).any():
+            first = int(rows[np.argmax(differs)])
             second = source[self.who[first]]
             raise ValueError(
                 f"subject {self.subjects[self.who[first]]} has two values of "
@@ -81,8 +95,11 @@ class Visits:
             return self._missed_visit(subject, values)
 
         # By counting, since irregular times would make the grid of all visits huge.
-        counts = np.bincount(self.who[~np.isnan(values)], minlength=len(self.subjects))
-        gaps = np.any([counts < len(self.time_labels), *map(pd.isna, traits.values())], axis=0)
+        gaps = np.zeros(len(self.subjects), dtype=bool)
+        if len(values) < gaps.size * len(self.time_labels) or not surely_finite(values):
+            counts = np.bincount(self.who[~np.isnan(values)], minlength=gaps.size)
+            gaps = counts < len(self.time_labels)
+        gaps = np.any([gaps, *map(pd.isna, traits.values())], axis=0)
         return complete(gaps, explain, drop)
 
     def _missed_visit(self, subject: int, values: np.ndarray) -> str:
@@ -97,6 +114,9 @@ class Visits:
     def grid(self, values: np.ndarray, kept: Kept) -> np.ndarray:
         """The (n, p) values of the kept subjects, who must be complete."""
         who, when = self.who, self.when
+        if self._is_grid:
+            Y, firsts = values.reshape(len(self.subjects), -1), who[:: len(self.time_labels)]
+            return (Y if np.all(firsts[:-1] < firsts[1:]) else Y[firsts.argsort()])[kept]
         if isinstance(kept, np.ndarray):
             rows = kept[who]
             who, when, values = (np.cumsum(kept) - 1)[who[rows]], when[rows], values[rows]
@@ -108,7 +128,8 @@ class Visits:
 def _times(table: Table, column: int) -> tuple[str, np.ndarray | None, list[str], np.ndarray]:
     """The axis label, the distinct times and their spellings, and the position of each row's."""
     cells, name = table.cells(column), table.title(column)
-    codes, distinct = pd.factorize(cells)
+    ordered = getattr(cells.dtype, "ordered", False)
+    codes, distinct = pd.factorize(cells) if ordered else factorize(cells)
     check_filled(table, column, codes < 0)
     labels = [tidy(cell).removesuffix(" 00:00:00") for cell in distinct]
     times: np.ndarray | None
@@ -123,7 +144,7 @@ def _times(table: Table, column: int) -> tuple[str, np.ndarray | None, list[str]
     elif stamps := one_curve(labels):
         times = time_values(stamps)
         name = name if stamps[0].kind == "number" else axis_names(stamps[0])[0]
-    elif getattr(cells.dtype, "ordered", False):
+    elif ordered:
         return name, None, *_in_order(distinct.codes, labels, codes)[1:]
     else:
         kinds = [found and found[:2] for found in map(stamp, labels)]
@@ -141,9 +162,4 @@ def _in_order(
     keys: np.ndarray, labels: list[str], codes: np.ndarray
 ) -> tuple[np.ndarray, list[str], np.ndarray]:
     distinct, first, position = np.unique(keys, return_index=True, return_inverse=True)
-    return distinct, [labels[i] for i in first], _narrow(position)[codes]
-
-
-def _narrow(positions: np.ndarray) -> np.ndarray:
-    """With millions of rows, much of the time goes into touching new memory."""
-    return positions.astype(np.min_scalar_type(len(positions)))
+    return distinct, [labels[i] for i in first], narrow(position, len(position))[codes]

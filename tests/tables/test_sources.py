@@ -174,3 +174,20 @@ def test_a_missing_reader_names_its_extra(module, suffix, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ValueError, match=rf"hdsdr\[{extra}\]"):
         read_curves(f"data.{suffix}")
+
+
+def test_what_turns_up_only_after_the_first_lines(tmp_path):
+    labels = ["1"] * 300 + ["1.1", "1.10"]
+    rows = [f"{i},{label},{i % 7},{i % 5}" for i, label in enumerate(labels)]
+    path = tmp_path / "late.csv"
+    path.write_text("\n".join(["id,arm,day_1,day_2", *rows, '302, "1", 3, NA', " , , , "]))
+    curves = read_curves(path, group="arm", drop_incomplete=True)
+    assert curves.groups.tolist() == labels and curves.dropped == [302]
+
+
+def test_results_can_be_changed_without_touching_the_source(tmp_path):
+    frame = pd.DataFrame({"day_1": [1.0, 2.0], "day_2": [3.0, 5.0]})
+    frame.to_csv(tmp_path / "plain.csv", index=False)
+    for source in (frame, tmp_path / "plain.csv"):
+        read_curves(source).Y[:] = 0
+        assert read_curves(source).Y.tolist() == [[1, 3], [2, 5]]
