@@ -26,9 +26,7 @@ from hdsdr.growth.within import build_basis
 from hdsdr.simulation.experiment import Experiment, Replicates
 from hdsdr.simulation.talk import talk_study
 
-SERIAL_SETUP = (
-    600  # up to this p, waking the threads of BLAS costs the replicates more than it saves
-)
+SERIAL_SETUP = 600  # up to this p, waking BLAS's threads costs the replicates more than it saves
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,12 +133,15 @@ def simulate(
     >>> bool(study.coverage.min() > 0.92)
     True
     """
+    like = empty_on(device if device is not None else sigma if is_device_array(sigma) else "cpu")
     if design is None:
         if any(x is not None for x in (basis, coef, sigma, times, covariates)):
             raise ValueError("give a design, such as a list of labels, or leave the model out too")
         options = {"penalty": penalty, "equal_cov": equal_cov, "scales": scales, "tail_df": tail_df}
         options |= {"terms": terms, "groups": groups, "level": level, "device": device}
-        return talk_study(partial(simulate, **options), weight, replicates, rng, progress)
+        options["weight"] = "pinv" if weight is None else weight
+        options["replicates"] = 100 if replicates is None else replicates
+        return talk_study(partial(simulate, **options), like, rng, progress)
     basis, sigma = 1 if basis is None else basis, "identity" if sigma is None else sigma
     weight = "auto" if weight is None else weight
     replicates = 1000 if replicates is None else replicates
@@ -148,7 +149,6 @@ def simulate(
     check_probability(level, "level")
     if tail_df is not None and not (isinstance(tail_df, Real) and 2 < tail_df < np.inf):
         raise ValueError(f"tail_df must exceed 2, so that errors have a variance, not {tail_df!r}")
-    like = empty_on(device if device is not None else sigma if is_device_array(sigma) else "cpu")
     if to_host(design).ndim == 0:
         raise ValueError("design needs a label for each subject, as in [1] * 20 + [2] * 20")
     n, p = len(to_host(design)), _length(basis, sigma, times)

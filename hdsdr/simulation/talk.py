@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hdsdr.backend import random
+from hdsdr.backend.arrays import Array
 from hdsdr.backend.display import Tabular
-from hdsdr.backend.threads import serial_blas
-from hdsdr.blocks.progress import with_progress
+from hdsdr.blocks.tasks import run_here
 from hdsdr.datasets import talk_design
 
 DESIGNS = [(n, 250) for n in range(60, 241, 30)] + [(30, p) for p in (50, 100, 150, 200, 250, 350)]
@@ -64,17 +64,15 @@ class TalkStudy(Tabular):
         return "\n\n".join([self.heading(), *tables])
 
 
-def talk_study(
-    simulate: Callable[..., Any], weight: Any, replicates: int | None, rng: Any, progress: bool
-) -> TalkStudy:
-    seed, results = random.seed_sequence(rng), []
-    options = {
-        "weight": "pinv" if weight is None else weight,
-        "replicates": 100 if replicates is None else replicates,
-        "progress": False,
-    }
-    for i, (n, p) in enumerate(with_progress(DESIGNS, len(DESIGNS), "designs", progress)):
-        with serial_blas():
-            _, *model = talk_design((n // 3, n - n // 3), p, rng=0)
-        results.append(simulate(*model, rng=random.child(seed, i), **options))
-    return TalkStudy(DESIGNS, results)
+def talk_study(simulate: Callable[..., Any], like: Array, rng: Any, progress: bool) -> TalkStudy:
+    seed = random.seed_sequence(rng)
+
+    def run(index: int) -> Any:
+        n, p = DESIGNS[index]
+        _, *model = talk_design((n // 3, n - n // 3), p, rng=0)
+        return simulate(*model, rng=random.child(seed, index), progress=False)
+
+    threads = isinstance(like, np.ndarray)
+    return TalkStudy(
+        DESIGNS, run_here(run, range(len(DESIGNS)), "designs", progress, threads=threads)
+    )

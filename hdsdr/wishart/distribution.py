@@ -23,6 +23,7 @@ from hdsdr.backend.kernels import (
     cholesky,
     gram,
     invert_lower,
+    lower_gram,
     upper_gram,
     upper_product,
 )
@@ -131,7 +132,7 @@ class Wishart:
                 return scatter_pinv(factor).dense()
             if not namespace(factor).all(diagonal(factor) > 0):
                 raise ValueError(f"df = {self.df:g} is so close to p − 1 that S⁻¹ overflows")
-            return gram(invert_lower(factor.mT))
+            return lower_gram(invert_lower(factor.mT, overwrite=True), overwrite=True)
 
         return self._draw(invert, size, rng)
 

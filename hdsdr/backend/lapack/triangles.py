@@ -5,20 +5,23 @@ from collections.abc import Iterable
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from hdsdr.backend.arrays import Array
-from hdsdr.backend.lapack.layout import SMALL_SIDE, TILE, each_matrix, fortran
+from hdsdr.backend.lapack.layout import ABOVE, SMALL_SIDE, TILE, each_matrix, fortran
 from hdsdr.backend.lapack.products import mirror
+from hdsdr.backend.lapack.unlocked import lauum, potrf, trtri
 
 TINY_SIDE = 10  # up to here a BLAS call per matrix is mostly a wait for its buffer's lock
 
 
 @each_matrix
 def cholesky(a: Array, *, overwrite: bool = False) -> Array:
-    factor, failed = lapack.dpotrf(a, lower=True, overwrite_a=overwrite)
-    if failed:
-        factor.fill(math.nan)
+    factor = potrf(a, overwrite)
+    for start in range(0, len(factor), TILE):
+        tile = factor[start : start + TILE, start : start + TILE]
+        np.copyto(tile, 0.0, where=ABOVE[: len(tile), : len(tile)])
+        factor[:start, start : start + TILE] = 0
     return factor
 
 
@@ -35,10 +38,7 @@ def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
 
 @each_matrix
 def _trtri(lower: Array, *, overwrite: bool = False) -> Array:
-    inverse, failed = lapack.dtrtri(lower, lower=True, overwrite_c=overwrite)
-    if failed:
-        inverse.fill(math.nan)
-    return inverse
+    return trtri(lower, overwrite)
 
 
 def _invert_by_rows(a: Array, *, factor: bool) -> Array:
@@ -74,9 +74,15 @@ def times_lower(a: Array, lower: Array) -> Array:
     return product.T if transposed else product
 
 
-@each_matrix
 def lower_gram(lower: Array, *, overwrite: bool = False) -> Array:
-    return mirror(lapack.dlauum(lower, lower=True, overwrite_c=overwrite)[0])
+    if lower.ndim > 2 and lower.shape[-1] <= TILE:  # one call for the batch beats skipping zeros
+        return NotImplemented
+    return _lauum(lower, overwrite=overwrite)
+
+
+@each_matrix
+def _lauum(lower: Array, *, overwrite: bool = False) -> Array:
+    return mirror(lauum(lower, overwrite))
 
 
 def upper_gram(upper: Array) -> Array:
