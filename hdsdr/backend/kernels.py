@@ -100,6 +100,12 @@ def cholesky(a: Array, *, overwrite: bool = False) -> Array:
 
 
 @kernel
+def pivoted_cholesky(a: Array, least: float) -> Array | None:
+    """(p, r) F with F F′ ≈ `a`, from the pivots above `least`; None where a vendor has none."""
+    return None
+
+
+@kernel
 def times_lower(a: Array, lower: Array) -> Array:
     """`a @ lower′`."""
     return matmul(a, lower.mT)

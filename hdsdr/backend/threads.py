@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -38,6 +38,21 @@ def serial_blas() -> Iterator[None]:
             yield
     finally:
         _limit.release()
+
+
+@contextmanager
+def serial_blas_around(function: Callable[[Any], Any]) -> Iterator[Callable[[Any], Any]]:
+    """`serial_blas`, except during the calls of the stand-in for `function` that this gives."""
+    with ExitStack() as limit:
+
+        def threaded(argument: Any) -> Any:
+            limit.close()
+            result = function(argument)
+            limit.enter_context(serial_blas())
+            return result
+
+        limit.enter_context(serial_blas())
+        yield threaded
 
 
 def blas_is_serial() -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, computing_on, namespace, to_host
-from hdsdr.backend.checks import check_choice
+from hdsdr.backend.arrays import Array, computing_on, namespace, to_host, working
+from hdsdr.backend.checks import check_choice, check_count
 from hdsdr.backend.display import Tabular
 from hdsdr.backend.kernels import matmul, squared_norm, sum_squares
 from hdsdr.basis import of_kind
@@ -89,19 +89,32 @@ def select_basis(
     make = partial(of_kind, kind, times, period=period)
     with computing_on(source.like):
         between = build_design(design, covariates, n, p, equal_cov=False)
-        candidates = (build_basis(make(size), times, n, p).orthonormal for size in sizes)
-        risks = [solve_each(source, between, _risk, each) for each in candidates]
-        criterion = np.array([to_host(risk).sum() for risk in risks])
+
+        def risks(size: int) -> np.ndarray:
+            basis = build_basis(make(size), times, n, p).orthonormal
+            each = to_host(solve_each(source, between, _risks, basis))
+            return each.reshape(-1, basis.shape[1]).sum(axis=0)
+
+        if kind == "spline":
+            criterion = np.array([risks(size)[-1] for size in sizes])
+        else:  # the smaller bases are the first columns of the largest
+            for size in sizes:
+                check_count(size, "each of sizes", least=int(kind == "fourier"))
+            criterion = risks(max(sizes))[np.array(sizes) - (kind == "fourier")]
     # Rounding must not favour a larger basis on data without noise.
     size = min(np.array(sizes)[criterion <= criterion.min() + 1e-20 * criterion.max()].tolist())
     return BasisChoice(make(size), kind, size, list(sizes), criterion)
 
 
-def _risk(problem: Problem, basis: Array) -> Array:
+def _risks(problem: Problem, basis: Array) -> Array:
+    """(..., q): the criterion for the first 1, 2, ... functions of the basis."""
     xp, design = namespace(basis), problem.design
     means = design.standardized(problem.means)
-    misfit = squared_norm(means - matmul(matmul(means, basis), basis.mT))
+    coef = matmul(means, basis)
+    misfit = squared_norm(means - matmul(coef, basis.mT))
     # A subject adds its variance to the fitted curves in proportion to its leverage.
-    odds = xp.where(design.slack > 0, (1 - design.slack) / design.slack, 0.0)[:, 0]
-    variance = xp.sum(odds * sum_squares(residual_scores(problem, basis), -1), axis=-1)
-    return misfit + max(2.0, math.log(design.matrix.shape[0])) * variance
+    odds = xp.where(design.slack > 0, (1 - design.slack) / design.slack, 0.0)
+    variances = xp.sum(odds * residual_scores(problem, basis) ** 2, axis=-2)
+    kept = working(np.tri(basis.shape[1]).T, basis)
+    penalty = max(2.0, math.log(design.matrix.shape[0]))
+    return misfit[..., None] + sum_squares(coef, -2) @ (1 - kept) + penalty * variances @ kept

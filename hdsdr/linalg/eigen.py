@@ -20,7 +20,9 @@ from hdsdr.backend.arrays import (
 from hdsdr.backend.checks import as_real, check_choice, check_count, check_finite, check_symmetric
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import both_ways, outer_eigh, symmetric_times
+from hdsdr.backend.threads import serial_blas_around
 from hdsdr.linalg.lanczos import (
+    LEAST_NARROW_SIZE,
     ROUNDINGS,
     Operator,
     basis_limit,
@@ -32,6 +34,7 @@ from hdsdr.linalg.lanczos import (
 
 LEAST_ITERATIVE_SIZE = 256
 LEAST_PRODUCTS_PER_PAIR = 8  # with room for fewer, iteration is not worth trying
+POWER_STEPS = 10
 LARGEST_FORMED = 4096  # an operator up to this size is written out if iteration stalls
 MOST_PRODUCTS_PER_PAIR = 5000
 
@@ -104,7 +107,8 @@ def _of_matrix(M: Array, k: int, by: str) -> tuple[Array, Array]:
         check_symmetric(M, "M")
     budget = size // 6  # products: about a third of the time of the direct method
     if size >= LEAST_ITERATIVE_SIZE and budget >= LEAST_PRODUCTS_PER_PAIR * k:
-        operator = Operator(partial(symmetric_times, M), M.shape, filled((), 0.0, M))
+        steps = POWER_STEPS * (by == "magnitude" and size < LEAST_NARROW_SIZE)
+        operator = Operator(partial(symmetric_times, M), M.shape, filled((), 0.0, M), steps)
         if pairs := lanczos(operator, k, by, budget):
             return pairs
     return _direct(working(M), k, by)
@@ -138,8 +142,10 @@ def _of_operator(M: Any, sample: Array, k: int, by: str) -> tuple[Array, Array]:
     if size > 2 * basis_limit(k):
         check_fits(32 * basis_limit(k) * math.prod(shape[:-1]), f"{k:,} eigenvectors", sample)
         budget = size if size <= LARGEST_FORMED else MOST_PRODUCTS_PER_PAIR * k
-        if pairs := lanczos(Operator(times, shape, sample), k, by, budget):
-            return pairs
+        # The operator may use another BLAS than ours, whose idle threads would spin against it.
+        with serial_blas_around(times) as threaded:
+            if pairs := lanczos(Operator(threaded, shape, sample), k, by, budget):
+                return pairs
         if size > LARGEST_FORMED:
             raise ValueError(
                 f"the {k} leading eigenvalues of M do not separate from the rest within {budget:,} "

@@ -27,6 +27,8 @@ class Operator(NamedTuple):
     shape: tuple[int, ...]
     like: Array
     """An array on its device, in the dtype of its products."""
+    power_steps: int = 0
+    """Plain products that improve the start, where they cost far less than a step of Lanczos."""
 
 
 def basis_limit(k: int) -> int:
@@ -80,6 +82,8 @@ def _iterate(
     precision = float(xp.finfo(operator.like.dtype).eps)
     start = random_block(size, width, operator.like)
     basis = xp.broadcast_to(qr(start)[0], (*operator.shape[:-1], width))
+    for _ in range(operator.power_steps):
+        basis = qr(operator.times(basis))[0]
     image = operator.times(basis)
     scale = xp.max(xp.abs(image), axis=(-2, -1), keepdims=True)
     scale = xp.where(scale > 0, scale, 1.0)

@@ -8,18 +8,31 @@ from hdsdr.backend.arrays import (
     Array,
     cast,
     computing_on,
+    diagonal,
     namespace,
     result_dtype,
     working,
 )
 from hdsdr.backend.checks import as_finite, check_probability, check_symmetric
-from hdsdr.backend.kernels import eigh, inverse_root, lower_gram, matmul, squared_norm
+from hdsdr.backend.kernels import (
+    eigh,
+    gram,
+    inverse_root,
+    lower_gram,
+    matmul,
+    pivoted_cholesky,
+    squared_norm,
+    subtract_product,
+)
+
+GAP = 1e-2  # the cut-off over the smallest eigenvalue kept, at most, for Cholesky to be trusted
 
 
 def pinvh(S: Any, *, rtol: float | None = None) -> Array:
     """The Moore-Penrose inverse of symmetric matrices, definite or not.
 
-    Positive definite matrices go through Cholesky, the others through an eigendecomposition.
+    Definite matrices go through Cholesky, and so does a large semidefinite one of clear rank, with
+    pivoting. The others go through an eigendecomposition.
     If S = R′R and you have R, `scatter_pinv` is faster and keeps twice the digits.
 
     Parameters
@@ -47,7 +60,26 @@ def pinvh(S: Any, *, rtol: float | None = None) -> Array:
         top = xp.max(xp.sum(xp.abs(S), axis=-1), axis=-1)
         if xp.all(top * squared_norm(whitener) * rtol < 1):
             return cast(lower_gram(whitener), dtype)
-        return cast(spectral_pinv(S, rtol)[0], dtype)
+        inverse = _semidefinite_pinv(S, rtol) if S.ndim == 2 else None
+        return cast(spectral_pinv(S, rtol)[0] if inverse is None else inverse, dtype)
+
+
+def _semidefinite_pinv(S: Array, rtol: float) -> Array | None:
+    """F (F′F)⁻² F′, if S = F F′ leaves a clear gap around the cut-off; else None."""
+    xp = namespace(S)
+    size = float(xp.max(diagonal(S)))
+    factor = pivoted_cholesky(S, rtol * size) if size > 0 else None
+    if factor is None or not factor.shape[1]:
+        return None
+    factor = factor / size**0.5
+    inner = gram(factor)
+    top = squared_norm(inner) ** 0.5
+    whitener, rest = inverse_root(inner), subtract_product(S / size, factor, factor.mT)
+    # tr G⁴ / tr G² is a close lower bound on the square of the top eigenvalue.
+    dropped = squared_norm(rest) < rtol**2 * squared_norm(gram(inner)) / top**2
+    if not (dropped and top * squared_norm(whitener) * rtol < GAP):
+        return None
+    return gram(matmul(lower_gram(whitener), factor.mT)) / size
 
 
 def spectral_pinv(S: Array, rtol: float, floor: Array | float = 0.0) -> tuple[Array, Array]:

@@ -101,6 +101,21 @@ def test_select_basis_finds_the_size(backend, rng):
     assert hdsdr.select_basis(backend(waves + noise), kind="fourier").size == 5
 
 
+@pytest.mark.parametrize("kind", ["polynomial", "fourier", "spline"])
+def test_select_basis_scores_each_size_by_its_own_fit(rng, kind):
+    Y, labels, D, _ = curves(rng, (7, 12), 20)
+    choice, expected = hdsdr.select_basis(Y, labels, kind, sizes=[5, 1, 3]), []
+    for size in choice.sizes:
+        basis = hdsdr.basis.of_kind(kind, np.arange(1, 21), size)
+        fit = hdsdr.growth_curve(Y, labels, basis, weight="identity", equal_cov=False)
+        each = Y @ (Q := fit._basis.orthonormal)
+        variance = each[:7].var(axis=0, ddof=1).sum() + each[7:].var(axis=0, ddof=1).sum()
+        expected.append(
+            np.sum((D @ (fit.means - fit.means @ Q @ Q.T)) ** 2) + np.log(19) * variance
+        )
+    assert_allclose(choice.criterion, expected)
+
+
 def test_a_fit_pickles(rng):
     Y, labels, _, _ = curves(rng, (7, 12), 10)
     fit = hdsdr.growth_curve(Y, labels, hdsdr.basis.spline(range(10), 5))

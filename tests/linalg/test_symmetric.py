@@ -29,3 +29,14 @@ def test_dtypes():
 def test_bad_input(S, message):
     with pytest.raises(ValueError, match=message):
         pinvh(S)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1, 1e100])
+@pytest.mark.parametrize("rank", [1, 40, 99])
+@pytest.mark.parametrize(("smallest", "negative"), [(0.1, 0), (1e-7, 0), (0.1, 1e-6)])
+def test_large_singular_matrices(rng, unit, rank, smallest, negative):
+    vectors = np.linalg.qr(rng.normal(size=(100, rank + bool(negative))))[0]
+    values = np.append(np.geomspace(1, smallest, rank), [-negative] * bool(negative)) * unit
+    S, expected = vectors * values @ vectors.T, vectors / values @ vectors.T
+    error = np.abs(pinvh((S + S.T) / 2) - expected).max() / np.abs(expected).max()
+    assert error < 1e-14 * unit / np.abs(values).min()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from hdsdr.backend.arrays import Array
 from hdsdr.backend.lapack.layout import ABOVE, SMALL_SIDE, TILE, each_matrix, fortran
@@ -23,6 +23,13 @@ def cholesky(a: Array, *, overwrite: bool = False) -> Array:
         np.copyto(tile, 0.0, where=ABOVE[: len(tile), : len(tile)])
         factor[:start, start : start + TILE] = 0
     return factor
+
+
+def pivoted_cholesky(a: Array, least: float) -> Array:
+    if a.ndim > 2 or len(a) <= TILE:
+        return NotImplemented
+    factor, pivots, rank, _ = lapack.dpstrf(a, tol=least, lower=True)
+    return np.tril(factor[:, :rank])[np.argsort(pivots)]
 
 
 def inverse_root(a: Array, *, overwrite: bool = False) -> Array:
