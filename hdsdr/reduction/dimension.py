@@ -78,7 +78,7 @@ def estimate_dimension(fit: Fit, seed: SeedSequence) -> int:
     """The first m that the safe test does not reject."""
     form = safe_form(fit)
     if form == "permutation":
-        return count_rejections(permutation_pvalues(fit, PERMUTATIONS, seed))
+        return count_rejections(permutation_pvalues(fit, PERMUTATIONS, seed, verdicts=True))
     fit, count = fit.unregularized(), FIRST_ROWS
     while (found := count_rejections(dimension_test(fit, form, count, 0, seed).pvalue)) == count:
         count *= 4

@@ -25,6 +25,7 @@ from hdsdr.reduction.tuning import Split, Tuning, candidate_ridges, tune
 from hdsdr.reduction.whitening import whitener
 
 ROWS_PER_PREDICTOR = 10  # from here on, no ridge is needed and large-sample tests hold
+COSTLY_RANK = 300  # from here on, spreads are tuned on every second ridge
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +114,8 @@ def fit(predictors: Predictors, response: Response, settings: Settings) -> Fit:
     else:
         if ridge is None:
             ridges = candidate_ridges(principal.variances)
+            if method.second_order and principal.variances.shape[0] >= COSTLY_RANK:
+                ridges = ridges[::-2][::-1]
             tuning = _tune(principal, response, scores, settings, ridges)
             ridge = tuning.ridge
         solution = principal.solve(scores, method, ridge)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdsdr.backend.arrays import Array, diagonal, filled, namespace, to_host
-from hdsdr.backend.kernels import eigh, gram, matmul, squared_norm, sum_squares
+from hdsdr.backend.kernels import eigh, gram, matmul, squared_norm, subtract_product, sum_squares
 
 POWER_STEPS = 6  # enough to rank ridges; the final fit is solved exactly
 
@@ -23,8 +23,8 @@ class MeanKernel(NamedTuple):
     means: Array
 
     def transformed(self, by: Array) -> "MeanKernel":
-        """The kernel of the predictors `by @ x`."""
-        return MeanKernel(matmul(self.means, by.mT))
+        """The kernel of the predictors `by @ x`. A vector stands for a diagonal matrix."""
+        return MeanKernel(self.means * by if by.ndim == 1 else matmul(self.means, by.mT))
 
     def spectrum(self, df: int) -> tuple[Array, Array]:
         """All eigenvalues, largest first, and the vectors of those that can differ from zero."""
@@ -51,8 +51,11 @@ class SpreadKernel(NamedTuple):
     means: Array | None = None
 
     def transformed(self, by: Array) -> "SpreadKernel":
-        """The kernel of the predictors `by @ x`."""
+        """The kernel of the predictors `by @ x`. A vector stands for a diagonal matrix."""
         xp, spreads = namespace(by), self.spreads
+        if by.ndim == 1:
+            means = None if self.means is None else self.means * by
+            return SpreadKernel(spreads * (by[:, None] * by), means)
         for _ in range(2):
             product = matmul(by, _stacked(spreads).mT).mT
             spreads = xp.reshape(product, (*spreads.shape[:2], by.shape[0])).mT
@@ -120,7 +123,10 @@ def hessian(means: Array, spreads: Array, shares: Array) -> Kernel:
 
 def average_variance(means: Array, spreads: Array, shares: Array) -> Kernel:
     """SAVE is Σ f (C − Σ)², where C = E − a a′ is the covariance within a slice."""
-    return SpreadKernel(spreads - means[:, :, None] * (means / shares[:, None] ** 0.5)[:, None, :])
+    scaled = means / shares[:, None] ** 0.5
+    return SpreadKernel(
+        subtract_product(spreads, means[..., None], scaled[:, None, :], overwrite=True)
+    )
 
 
 def directional(means: Array, spreads: Array, shares: Array) -> Kernel:

@@ -1,17 +1,15 @@
 """The passes over a tall matrix: sums over blocks of rows that give each method its moments."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from hdsdr.backend.arrays import Array, diagonal, filled, namespace, working
 from hdsdr.backend.devices import check_fits
-from hdsdr.backend.kernels import add_gram, eigh, matmul, mirror, weighted_gram
+from hdsdr.backend.grouping import Grouping
+from hdsdr.backend.kernels import add_gram, eigh, gram, matmul, mirror, weighted_gram
 from hdsdr.blocks import Source
 from hdsdr.blocks.trees import tree_add
 from hdsdr.linalg.scatter import check_magnitude
-from hdsdr.reduction.scores import Scores, look_up, pick
+from hdsdr.reduction.scores import Scores, look_up
 
 SQUARE_ARRAYS = 4  # copies of each p × p moment that a fit holds at once
 EXACT_FIT = 1e-22  # the share of variance below which residuals are rounding error
@@ -67,8 +65,15 @@ def hessians(source: Source, scores: Scores, mean: Array, trend: Array) -> tuple
 
 def spreads_of(rows: Array, scores: Array) -> Array:
     """Σ g x x′ for each column g of the scores."""
-    each = [weighted_gram(rows, scores[:, j]) for j in range(scores.shape[1])]
-    return namespace(rows).stack(each)
+    xp, count = namespace(rows), scores.shape[1]
+    if count < 3:
+        return xp.stack([weighted_gram(rows, scores[:, j]) for j in range(count)])
+    # Less its least value, the score of a slice is zero in all the other slices.
+    least, whole = xp.min(scores, axis=0), gram(rows)
+    each = [weighted_gram(rows, scores[:, j] - least[j]) for j in range(count)]
+    for j in range(count):
+        each[j] += least[j] * whole
+    return xp.stack([spread.mT for spread in each])
 
 
 def _add_moments(
@@ -76,17 +81,10 @@ def _add_moments(
 ) -> tuple[Array, Array, list[Array]]:
     sums, weighted, scatters = total or (0.0, 0.0, [None] * count)
     block, scores = shifted(block, origin), look_up(rows, table)
-    parts = [block] if count == 1 else _by_slice(block, rows[:, 0], count)
+    parts = [block] if count == 1 else Grouping.of(rows[:, 0], count).split(block)
     scatters = [add_gram(part, old) for part, old in zip(parts, scatters, strict=True)]
     sums = sums + matmul(filled((1, block.shape[0]), 1.0, block), block)
     return sums, weighted + matmul(scores.mT, block), scatters
-
-
-def _by_slice(block: Array, slices: np.ndarray, count: int) -> list[Array]:
-    """The rows of each slice, as views of one sorted copy. A row of zeros stands for none."""
-    ordered = pick(block, slices.astype(np.min_scalar_type(count)).argsort(kind="stable"))
-    edges = pairwise([0, *np.bincount(slices, minlength=count).cumsum().tolist()])
-    return [ordered[start:stop, :] if stop > start else 0 * block[:1, :] for start, stop in edges]
 
 
 def _hessians(block: Array, scores: Array, mean: Array, trend: Array) -> tuple[Array, list[Array]]:

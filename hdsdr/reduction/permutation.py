@@ -5,7 +5,7 @@ statistic is built from products with the scores, so all the permutations share 
 none needs a refit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ from hdsdr.reduction.tuning import candidate_ridges
 
 LADDER = 4  # ridges tried together against m = 0
 BATCH_VALUES = 2**21  # of permuted scores at a time
+FIRST_LOOK = 49  # permutations
+OVERWHELMING = 15  # standard deviations: whatever the law, 10 have a chance under 1% (Cantelli)
+HOPELESS = 0.1  # a first p-value from which the full one cannot come down to 1%
 TIES = 1e-8  # standard deviations within which a statistic counts as equalled
 
 
@@ -38,8 +41,13 @@ class Null(NamedTuple):
     """Whether to test the spreads or the means."""
 
 
-def permutation_pvalues(fit: Fit, permutations: int, seed: SeedSequence) -> Iterator[float]:
-    """(1 + exceedances) / (1 + permutations) for m = 0, 1, ..., each when it is asked for."""
+def permutation_pvalues(
+    fit: Fit, permutations: int, seed: SeedSequence, *, verdicts: bool = False
+) -> Iterator[float]:
+    """(1 + exceedances) / (1 + permutations) for m = 0, 1, ..., each when it is asked for.
+
+    With `verdicts`, only their side of 1% matters, and a few permutations often settle that.
+    """
     solution = fit.solution
     rows = solution.rows(fit.source)
     order = canonical_order(fit.response, sum_squares(rows, -1))
@@ -49,16 +57,43 @@ def permutation_pvalues(fit: Fit, permutations: int, seed: SeedSequence) -> Iter
         if solution.method.kernel is directional and m < solution.scores.df:
             nulls.append(trend_hypothesis(solution, nulls[0].tail, scores, m))
         tests = [
-            _statistics(solution, null._replace(tail=tail), m, permutations, child(seed, m))
+            _statistics(solution, null._replace(tail=tail), m, child(seed, m))
             for tail in (_ladder(fit, rows) if m == 0 else [nulls[0].tail])
             for null in nulls
         ]
-        found = np.array(np.broadcast_arrays(*tests))
-        found -= found.mean(axis=-1, keepdims=True)
-        largest = np.max(found / (found.std(axis=-1, keepdims=True) + TINY), axis=0)
-        pvalues = np.mean(largest >= largest[:, :1] - TIES, axis=1)
-        # Fitted directions bias the sum over pairs up, and heavy tails the whole sum: ask both.
-        yield float(pvalues.max() if m else pvalues[0])
+        found = _draw(tests, FIRST_LOOK if verdicts else permutations, m)
+        if verdicts and _lead(found) > OVERWHELMING:
+            yield 0.0
+            continue
+        if verdicts and _pvalue(found) < HOPELESS:
+            more = _draw(tests, permutations - FIRST_LOOK, m)
+            found = np.concatenate([found, more[..., 1:]], axis=-1)
+        yield _pvalue(found)
+
+
+def _draw(tests: list[Callable[[int], np.ndarray]], count: int, m: int) -> np.ndarray:
+    """(tests, sums, 1 + count) statistics, the observed ones first."""
+    found = np.array(np.broadcast_arrays(*(test(count) for test in tests)))
+    # Fitted directions bias the sum over pairs up, and heavy tails the whole sum: ask both.
+    return found if m else found[:, :1]
+
+
+def _pvalue(found: np.ndarray) -> float:
+    """That of the best test, for the sum that gives the larger one."""
+    largest = np.max(_standardised(found, found), axis=0)
+    return float(np.mean(largest >= largest[:, :1] - TIES, axis=1).max())
+
+
+def _lead(found: np.ndarray) -> float:
+    """How many standard deviations the observed statistics lie above the permuted ones."""
+    if np.any(np.ptp(found[..., 1:], axis=-1) <= TIES * np.abs(found[..., 0])):
+        return 0.0  # their spread says nothing
+    return float(_standardised(found[..., :1], found[..., 1:]).max(axis=0).min())
+
+
+def _standardised(values: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    spread = sample.std(axis=-1, keepdims=True) + TINY
+    return (values - sample.mean(axis=-1, keepdims=True)) / spread
 
 
 def null_hypothesis(solution: Solution, rows: Array, scores: Array, m: int) -> Null:
@@ -92,9 +127,9 @@ def _ladder(fit: Fit, rows: Array) -> Iterator[Array]:
 
 
 def _statistics(
-    solution: Solution, null: Null, m: int, count: int, seed: SeedSequence
-) -> np.ndarray:
-    """`_sizes` of the scores as they are, followed by those of `count` permutations."""
+    solution: Solution, null: Null, m: int, seed: SeedSequence
+) -> Callable[[int], np.ndarray]:
+    """Gives `_sizes` of the scores as they are, followed by those of so many new permutations."""
     tail, scores, removed, quadratic = null
     xp, (n, c), features = namespace(tail), scores.shape, None
     if quadratic:
@@ -104,16 +139,21 @@ def _statistics(
             slopes = matmul(length.mT, features) / (squared_norm(length) + TINY)
             features = subtract_product(features, length, slopes)
     rng, batch = np.random.default_rng(seed), max(1, BATCH_VALUES // (n * c))
-    found = [_sizes(solution, tail, features, scores, c)]
-    for done in range(0, count, batch):
-        orders = rng.permuted(np.tile(np.arange(n), (min(batch, count - done), 1)), axis=1)
-        permuted = xp.reshape(pick(scores, orders.T.ravel()), (n, -1))
-        if removed.shape[1]:  # or the observed scores would be special even under the null
-            size = sum_squares(permuted, -2)
-            permuted = subtract_product(permuted, removed, matmul(removed.mT, permuted) / n)
-            permuted = permuted * xp.sqrt(size / (sum_squares(permuted, -2) + TINY))
-        found.append(_sizes(solution, tail, features, permuted, c))
-    return to_host(xp.concat(found, axis=1))
+    observed = _sizes(solution, tail, features, scores, c)
+
+    def draw(count: int) -> np.ndarray:
+        found = [observed]
+        for done in range(0, count, batch):
+            orders = rng.permuted(np.tile(np.arange(n), (min(batch, count - done), 1)), axis=1)
+            permuted = xp.reshape(pick(scores, orders.T.ravel()), (n, -1))
+            if removed.shape[1]:  # or the observed scores would be special even under the null
+                size = sum_squares(permuted, -2)
+                permuted = subtract_product(permuted, removed, matmul(removed.mT, permuted) / n)
+                permuted = permuted * xp.sqrt(size / (sum_squares(permuted, -2) + TINY))
+            found.append(_sizes(solution, tail, features, permuted, c))
+        return to_host(xp.concat(found, axis=1))
+
+    return draw
 
 
 def _sizes(solution: Solution, tail: Array, features: Array | None, scores: Array, c: int) -> Array:
@@ -131,10 +171,11 @@ def _sizes(solution: Solution, tail: Array, features: Array | None, scores: Arra
     if features is None:
         return whole[None, :]
     if kernel is average_variance:
-        means = matmul(tail.mT, scores)
+        images = matmul(tail, matmul(tail.mT, scores))
         roots = n * xp.tile(solution.scores.shares**0.5, (scores.shape[1] // c,))
-        along = xp.sum(scores * matmul(tail, means) ** 2, axis=0)
-        whole += by_run((sum_squares(means, -2) / roots) ** 2 - 2 * along / roots)
+        terms = scores * images
+        along = xp.sum(terms * images, axis=0)
+        whole += by_run((xp.sum(terms, axis=0) / roots) ** 2 - 2 * along / roots)
     if kernel is directional:
         means = xp.reshape(matmul(scores.mT, tail), (-1, c, tail.shape[1]))
         whole += squared_norm(means @ means.mT) / n**2

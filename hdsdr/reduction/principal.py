@@ -51,7 +51,7 @@ class Principal:
         return mean.mT, found
 
     def solve(self, scores: Scores, method: Method, ridge: float) -> Solution:
-        scaling = identity(self.variances.shape[0], self.rows) / (self.variances + ridge) ** 0.5
+        scaling = (self.variances + ridge) ** -0.5
         return solve(open_source(self.rows, "X"), scores, method, lambda *_: scaling)
 
     def without(self, columns: Array) -> "Principal":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hdsdr.backend.arrays import Array, namespace
+from hdsdr.backend.arrays import Array, identity, namespace
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import matmul, squared_norm
 from hdsdr.blocks import Source
@@ -61,14 +61,15 @@ class Solution:
 def solve(
     source: Source, scores: Scores, method: Method, whitening: Callable[[Array, Array], Array]
 ) -> Solution:
-    """One pass, or two for pHd. `whitening(mean, covariance)` gives W."""
+    """One pass, or two for pHd. `whitening(mean, covariance)` gives W, or its diagonal."""
     by_slice = method.second_order and not method.hessian
     mean, covariance, means, spreads = moments(source, scores, by_slice=by_slice)
-    whitener = whitening(mean, covariance)
+    scaling = whitening(mean, covariance)
+    whitener = scaling if scaling.ndim > 1 else scaling * identity(scaling.shape[0], scaling)
     if method.hessian:
         trend = matmul(whitener.mT, matmul(whitener, means.mT)) if method.residual else 0 * means.mT
         spreads, scores = hessians(source, scores, mean, trend)
-    kernel = method.kernel(means, spreads, scores.shares).transformed(whitener)
+    kernel = method.kernel(means, spreads, scores.shares).transformed(scaling)
     return Solution(method, scores, mean, covariance, whitener, kernel, *kernel.spectrum(scores.df))
 
 

@@ -108,7 +108,7 @@ def weighted_gram(a: Array, weights: Array) -> Array:
     if a.ndim > 2 or a.shape[1] <= SMALL_SIDE:
         return NotImplemented
     total = np.zeros((a.shape[1], a.shape[1]), order="F")
-    for sign, chosen in (1.0, weights > 0), (-1.0, ~(weights > 0)):
+    for sign, chosen in (1.0, weights > 0), (-1.0, ~(weights >= 0)):
         if chosen.any():
             rows = a[chosen]
             rows *= np.sqrt(sign * weights[chosen, None])

@@ -33,9 +33,12 @@ def pivoted_cholesky(a: Array, least: float) -> Array:
 
 
 def inverse_root(a: Array, *, overwrite: bool = False) -> Array:
-    if a.ndim == 2 or a.shape[-1] > SMALL_SIDE:
+    if a.shape[-1] > SMALL_SIDE or not a.size:
         return NotImplemented
-    return _invert_by_rows(a, factor=True)
+    if a.ndim > 2:
+        return _invert_by_rows(a, factor=True)
+    factor, failed = lapack.dpotrf(a, lower=True)  # too brief to be worth giving up the GIL
+    return factor * math.nan if failed else lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
