@@ -95,19 +95,23 @@ def _tests(cases, runs):
     """How often a true null is rejected at 5%, and how often the true dimension is found."""
     for case in cases:
         true, rejected, found = LINKS[case[2]][0], [], []
-        for X, y, _ in samples(case, runs):
+        for X, y, index in samples(case, runs):
             fit = estimator(case).fit(X, y)
-            test, idle = fit.dimension_test(max_dimension=true), fit.coordinate_test(-1)
+            test = fit.dimension_test(max_dimension=true)
+            if true and case[1] == "factors":  # every column is in the index, so add a copy of it
+                noise = np.random.default_rng([len(found), 1]).normal(size=len(y))
+                idle = estimator(case, n_components=1).fit(np.c_[X, index + noise], y)
+            else:
+                idle = fit
             pvalue = test.pvalue[true] if true < len(test.pvalue) else 1
-            rejected.append([pvalue <= 0.05, idle.pvalue <= 0.05])
+            rejected.append([pvalue <= 0.05, idle.coordinate_test(-1).pvalue <= 0.05])
             found.append(fit.dimension_)
         dimension, coordinate = np.mean(rejected, axis=0)
         yield {
             **labels(case),
             "Test": test.method,
             "Dimension test": dimension,
-            # Under the factor design every column is part of the index.
-            "Coordinate test": "" if true and case[1] == "factors" else coordinate,
+            "Coordinate test": coordinate,
             "Too few": np.mean(np.less(found, true)),
             "Right": np.mean(np.equal(found, true)),
         }

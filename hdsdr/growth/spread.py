@@ -67,7 +67,7 @@ def keeps_covariances(source: Source, design: Design) -> bool:
     if source.wide or classes.count <= FEW_CLASSES:
         return not source.wide
     stack = classes.count * source.short**2
-    return stack <= FEW_VALUES or stack <= np.sum(np.bincount(classes.codes) ** 2)
+    return stack <= FEW_VALUES or stack <= int(np.sum(np.bincount(classes.codes) ** 2))
 
 
 def class_covariances(

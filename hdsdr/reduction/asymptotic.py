@@ -5,7 +5,8 @@ g (v v′ − I) for the others. Its limit is a weighted sum of chi-squares, who
 eigenvalues of the covariance of those products. The forms differ in what they assume about it.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +61,12 @@ def satterthwaite(statistic: float, total: float, squares: float) -> tuple[float
         return 0.0, 1.0
     df = total**2 / squares
     return df, float(chi2_tail(np.asarray(statistic * total / squares), df))
+
+
+def best_of(tests: Sequence[Any], tried: int | None = None) -> tuple[float, float, float]:
+    """The (statistic, df, p-value) with the smallest p-value, times the number of tests."""
+    statistic, df, pvalue = min(tests, key=lambda test: test[2])
+    return statistic, df, min((tried or len(tests)) * pvalue, 1.0)
 
 
 def quadratic_features(rows: Array) -> Array:

@@ -14,7 +14,8 @@ from numpy.random import SeedSequence
 from hdsdr.backend.arrays import Array, filled, namespace
 from hdsdr.backend.kernels import sum_squares
 from hdsdr.blocks import open_source
-from hdsdr.reduction.coordinates import best_of, coordinate_test
+from hdsdr.reduction.asymptotic import best_of
+from hdsdr.reduction.coordinates import coordinate_test
 from hdsdr.reduction.dimension import FIRST_ROWS, dimension_test
 from hdsdr.reduction.fit import ROWS_PER_PREDICTOR, Fit, Predictors, Settings, canonical_order, fit
 from hdsdr.reduction.principal import centre_columns

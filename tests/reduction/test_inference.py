@@ -46,6 +46,19 @@ def test_levels_and_power_with_one_index(rng, kind):
         assert_level(true)
 
 
+@pytest.mark.parametrize("p", [60, 200])
+def test_a_noisy_copy_of_the_index_adds_nothing(rng, p):
+    pvalues = []
+    for _ in range(200):
+        X, index = factor_indices(80, p, rng=rng)
+        own, noise = rng.normal(size=(2, 80))
+        X, y = np.column_stack([X, index[:, 0] + own]), index[:, 0] + 0.3 * noise
+        fits = (hdsdr.OLS(regularization=1.0).fit(X, y + effect * own) for effect in (0, -0.3))
+        pvalues.append([fit.coordinate_test(-1).pvalue for fit in fits])
+    level, power = np.mean(np.array(pvalues) < 0.05, axis=0)
+    assert level < 0.09 and power > 0.9
+
+
 @pytest.mark.parametrize("kind", [hdsdr.PHD, hdsdr.SAVE, hdsdr.DirectionalRegression])
 def test_a_predictor_that_acts_only_through_a_product_is_found(rng, kind):
     X = rng.normal(size=(400, 5))
