@@ -47,6 +47,19 @@ def plain(Y, D, A):
     return {name: lambda route=route: route(Y, D, A) for name, route in routes.items()}
 
 
+def two_terms(Y, D, A):
+    """Maximum likelihood for lines in all groups, and the last column of A in all but the first."""
+    means, R = split(Y, D)
+    lines, square, scatter = A[:, :-1], A[:, -1:], R.T @ R
+    weighted = np.linalg.solve(scatter, lines).T
+    first = np.linalg.solve(weighted @ lines, weighted)
+    rest = np.eye(len(A)) - lines @ first
+    left = rest @ means[0] * D[:, 0].sum() ** 0.5
+    weighted = np.linalg.solve(scatter + np.outer(left, left), rest @ square).T
+    second = np.linalg.solve(weighted @ rest @ square, weighted @ rest @ means[1:].T)
+    return first @ (means.T - square @ np.insert(second, 0, 0, axis=1)), second
+
+
 def floor(Y):
     """One symmetric product and one Cholesky factorisation on the short side."""
     gram = blas.dsyrk(1.0, Y.T, trans=Y.shape[1] > Y.shape[0], lower=True)

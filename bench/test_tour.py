@@ -1,4 +1,4 @@
-"""Every public function on a small, a medium and a large input, of shapes not tuned to."""
+"""The estimators and the core on a small, a medium and a large input, of shapes not tuned to."""
 
 from functools import partial
 
@@ -10,9 +10,8 @@ from statsmodels.multivariate.manova import MANOVA
 
 import hdsdr
 from bench import peers
+from bench.timing import SMALL
 from hdsdr import theory
-
-SMALL = 0.1  # the allowance for inputs on which Python's overhead is most of the time
 
 
 def dressed(Y, form):
@@ -33,7 +32,10 @@ def case(name, n, p, form=""):
         (700, 650, "float32", 3, 4),
         (400, 9000, "Fortran order", 4, 6),
         (60_000, 120, "data frame", 3, 3),
+        (9000, 350, "float32", 3, 4),
+        (400_000, 25, "Fortran order", 2, 4),
         (3000, 400, "150 groups", 150, 3),
+        (20_000, 30, "400 groups", 400, 3),
         (200, 4000, "60 splines", 2, 60),
     ],
 )
@@ -49,7 +51,12 @@ def test_growth_curve(race, weight, n, p, form, groups, q):
 def test_extended(race, n, p):
     Y, labels, D, A = peers.problem(n, p, groups=3)
     fit = partial(hdsdr.extended_growth_curve, Y, [(labels, 1), (labels > 0, 2)], weight="pinv")
-    race(case("extended_growth_curve", n, p), fit, peers.plain(Y, D, A), SMALL if p < 10 else 1)
+    rivals = (
+        {"von Rosen's formulas": partial(peers.two_terms, Y, D, A)}
+        if p < n
+        else peers.plain(Y, D, A)
+    )
+    race(case("extended_growth_curve", n, p), fit, rivals, SMALL if p < 10 else 1)
 
 
 @pytest.mark.parametrize(("n", "p"), [(60, 5), (900, 500), (40_000, 80)])

@@ -5,6 +5,7 @@ import tracemalloc
 
 BUDGET = 0.4  # seconds of repeats for each contender
 LONG = 3.0  # seconds; a call this long is timed once
+SMALL = 0.1  # the speed-up allowed where Python's overhead is most of the time
 SETTLE = 0.15  # lets the previous contender's BLAS threads stop spinning
 
 

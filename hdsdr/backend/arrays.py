@@ -112,8 +112,9 @@ def side_by_side(*matrices: Array) -> Array:
     return xp.concat(matrices, axis=-1)
 
 
-def take_rows(x: Array, rows: np.ndarray) -> Array:
-    """A copy of the rows of `x` at host indices."""
+def pick(x: Array, indices: Array, axis: int = 0) -> Array:
+    """A copy of the entries at some indices of an axis. The indices may be on the host."""
+    axis %= x.ndim
     if isinstance(x, np.ndarray) and not x.flags.c_contiguous:
-        return x[..., rows, :]  # `take` would first copy all of `x` into row order
-    return namespace(x).take(x, move(rows, x), axis=x.ndim - 2)
+        return x[(*[slice(None)] * axis, indices)]  # `take` would first copy all of `x`
+    return namespace(x).take(x, move(indices, x), axis=axis)

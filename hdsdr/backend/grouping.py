@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, take_rows
+from hdsdr.backend.arrays import Array, pick
 
 
 class Grouping(NamedTuple):
@@ -23,7 +23,7 @@ class Grouping(NamedTuple):
         return cls(order, edges.tolist())
 
     def sort(self, x: Array) -> Array:
-        return x if self.order is None else take_rows(x, self.order)
+        return x if self.order is None else pick(x, self.order, axis=-2)
 
     def cut(self, ordered: Array) -> list[Array]:
         """Each group's rows of a result of `sort`."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, namespace, take_rows, to_host, working
+from hdsdr.backend.arrays import Array, namespace, pick, to_host, working
 from hdsdr.backend.checks import as_finite, column_names
 from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import matmul, sum_squares
@@ -66,7 +66,7 @@ class Design:
     def residuals(self, source: Source, means: Array) -> Matrix:
         """The source less D @ means."""
         if self._looks_up(source) and source.resident and math.prod(source.shape) <= HELD_VALUES:
-            centred = take_rows(-means, self.codes)
+            centred = pick(-means, self.codes, axis=-2)
             centred += working(source.array)
             return Matrix.of(source.holding(centred))
         return Matrix(source, self.matrix, means)

@@ -13,7 +13,13 @@ from hdsdr.growth import contrasts, diagnostics
 from hdsdr.growth.estimate import Covariance, Estimate
 from hdsdr.growth.fitted import Data, Fitted, weight_line
 from hdsdr.growth.problem import describe_faults
-from hdsdr.growth.results import HypothesisTest, adjust, coefficient_table, interval, outcome_fields
+from hdsdr.growth.results import (
+    HypothesisTest,
+    coefficient_table,
+    interval,
+    outcome_fields,
+    pair_table,
+)
 from hdsdr.growth.statistics import CLASSICAL
 from hdsdr.growth.testing import linear_test
 from hdsdr.growth.within import Basis
@@ -108,16 +114,11 @@ class GrowthCurveFit(Fitted):
 
         `correction` is "holm", "bonferroni" or "fdr".
         """
-        import pandas as pd
-
         check_choice(correction, "correction", ("holm", "bonferroni", "fdr"))
         pairs = list(combinations(self.groups[: len(contrasts.own_rows(self._data.design))], 2))
         if not pairs:
             raise ValueError("there is only one group, so there are no pairs to compare")
-        frames = [self.test(terms, pair).to_frame().filter(regex="^(?!pvalue_)") for pair in pairs]
-        adjusted = adjust(np.array([frame["pvalue"] for frame in frames]), correction)
-        frame = pd.concat(frames, keys=pairs, names=["first", "second"]).reset_index(level=[0, 1])
-        return frame.reset_index(drop=True).assign(pvalue_adjusted=adjusted.ravel())
+        return pair_table(pairs, [self.test(terms, pair) for pair in pairs], correction)
 
     @cached_property
     def lack_of_fit(self) -> HypothesisTest:

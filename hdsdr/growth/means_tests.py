@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, diagonal, move, namespace, trace, working
+from hdsdr.backend.arrays import TINY, Array, diagonal, namespace, pick, trace, working
 from hdsdr.backend.kernels import add_gram, matmul, mirror, squared_norm, sum_squares, updated_gram
 from hdsdr.backend.random import child
 from hdsdr.backend.tails import normal_tail
@@ -136,7 +136,7 @@ def _permutation(
     for start in range(0, count, step):
         size = min(step, count - start)
         orders = generator.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
-        x = xp.take(columns, move(orders.T.ravel(), columns), axis=0)
+        x = pick(columns, orders.T.ravel())
         if flips:
             x = x * working(signs.choice([-1, 1], (size, n)).T.reshape(-1, 1), x)
         x = xp.reshape(x, (n, -1))

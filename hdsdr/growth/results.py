@@ -1,5 +1,6 @@
 """The result of a test, intervals, and tables of results."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,11 +42,26 @@ class HypothesisTest(Tabular):
 
     def to_frame(self) -> Any:
         """One row per problem; a batch adds p-values adjusted for the false discovery rate."""
-        names = ["method", "statistic", "f", "df1", "df2", "pvalue"]
-        columns = {name: to_host(getattr(self, name)) for name in names}
+        columns = {name: to_host(getattr(self, name)) for name in Outcome._fields}
         if self.pvalue.ndim:
             columns["pvalue_fdr"] = adjust(columns["pvalue"].reshape(-1, 1), "fdr")
         return table(columns, self.pvalue.shape, {})
+
+
+def pair_table(pairs: list[tuple[str, str]], tests: list[HypothesisTest], correction: str) -> Any:
+    """One row for each pair and problem, with p-values adjusted over the pairs."""
+    import pandas as pd
+
+    batch = tuple(tests[0].pvalue.shape)
+    problems = _keys(batch, {})
+    columns = dict(
+        zip(("first", "second"), np.repeat(pairs, math.prod(batch), axis=0).T, strict=True)
+    )
+    columns |= {name: np.tile(keys, len(pairs)) for name, keys in problems.items()}
+    for name in Outcome._fields:
+        columns[name] = np.ravel([to_host(getattr(test, name)) for test in tests])
+    adjusted = adjust(columns["pvalue"].reshape(len(pairs), -1), correction)
+    return pd.DataFrame(columns | {"pvalue_adjusted": adjusted.ravel()})
 
 
 def outcome_fields(outcome: Outcome, fault: Array, dtype: Any) -> dict[str, Any]:
@@ -85,14 +101,18 @@ def table(columns: dict[str, Any], batch: Sequence[int], axes: dict[str, Sequenc
     """A long data frame of arrays that have the batch axes, then the named `axes`."""
     import pandas as pd
 
+    values = {name: to_host(x).ravel() for name, x in columns.items()}
+    return pd.DataFrame(_keys(batch, axes) | values)
+
+
+def _keys(batch: Sequence[int], axes: dict[str, Sequence[Any]]) -> dict[str, np.ndarray]:
     names = ["problem"] if len(batch) == 1 else [f"problem{i}" for i in range(len(batch))]
     axes = dict(zip(names, map(range, batch), strict=True)) | axes
     positions = np.indices([len(to_host(labels)) for labels in axes.values()])
-    keys = {
+    return {
         name: to_host(labels)[position.ravel()]
         for (name, labels), position in zip(axes.items(), positions, strict=True)
     }
-    return pd.DataFrame(keys | {name: to_host(x).ravel() for name, x in columns.items()})
 
 
 def adjust(pvalues: np.ndarray, correction: str) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, namespace, take_rows, trace
+from hdsdr.backend.arrays import Array, namespace, pick, trace
 from hdsdr.backend.kernels import gram, matmul, squared_norm
 from hdsdr.growth.problem import choose
 from hdsdr.growth.spread import Spread
@@ -66,7 +66,7 @@ def _wald(
     # A class has few loadings, often one, so its share of the covariance has low rank.
     sums, slabs = [], xp.reshape(whitener.mT, (*batch, h, r * d))
     for g, own in enumerate(xp.unstack(noise, axis=-3)):
-        loadings = take_rows(hypothesis.loadings.mT, np.flatnonzero(hypothesis.owner == g))
+        loadings = pick(hypothesis.loadings.mT, np.flatnonzero(hypothesis.owner == g), axis=-2)
         m = loadings.shape[-2]
         inner = gram(xp.reshape(matmul(loadings, slabs), (*batch, m * r, d)).mT)
         share = matmul(xp.reshape(inner, (*batch, m * r * m, r)), own)

@@ -27,7 +27,7 @@ from hdsdr.linalg.lanczos import (
     Operator,
     basis_limit,
     lanczos,
-    pick,
+    pairs_at,
     random_block,
     ranking,
 )
@@ -158,7 +158,7 @@ def _of_operator(M: Any, sample: Array, k: int, by: str) -> tuple[Array, Array]:
 def _direct(matrix: Array, k: int, by: str) -> tuple[Array, Array]:
     lowest = 0 if by == "value" else min(k, matrix.shape[-1] - k)
     values, vectors = outer_eigh(matrix, lowest, k)
-    return pick(values, vectors, ranking(values, by)[..., :k])
+    return pairs_at(values, vectors, ranking(values, by)[..., :k])
 
 
 def _sample(M: Any, like: Array) -> Array:

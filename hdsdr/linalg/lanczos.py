@@ -42,7 +42,7 @@ def ranking(values: Array, by: str) -> Array:
     return xp.argsort(-(values if by == "value" else xp.abs(values) + TIE * values), axis=-1)
 
 
-def pick(values: Array, vectors: Array, positions: Array) -> tuple[Array, Array]:
+def pairs_at(values: Array, vectors: Array, positions: Array) -> tuple[Array, Array]:
     """The eigenpairs at the given positions, which may differ between problems."""
     xp = namespace(values)
     if values.ndim == 1:
@@ -101,7 +101,7 @@ def _iterate(
             watched = order[..., :k]
             if by == "magnitude":
                 watched = xp.concat([watched, _challenger(values, order, k)], axis=-1)
-            leading, weights = pick(values, rotation, watched)
+            leading, weights = pairs_at(values, rotation, watched)
             allowed = _allowed(leading[..., :k], projection, size, precision)
             # The recurrence predicts the residuals cheaply; the true ones have the last word.
             predicted = matmul(block.mT, remainder) @ weights[..., -width:, :]
@@ -114,7 +114,9 @@ def _iterate(
             if _hopeless(predicted, allowed, step / steps):
                 return None
             if basis.shape[-1] + width > basis_limit(k):
-                weights = pick(values, rotation, _survivors(order, watched, basis_limit(k) // 2))[1]
+                weights = pairs_at(
+                    values, rotation, _survivors(order, watched, basis_limit(k) // 2)
+                )[1]
                 basis, images = matmul(basis, weights), matmul(images, weights)
                 projection = matmul(basis.mT, images)
         image = operator.times(block) / scale

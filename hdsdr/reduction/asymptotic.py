@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, namespace, to_host, trace
+from hdsdr.backend.arrays import TINY, Array, namespace, pick, to_host, trace
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import add_to_diagonal, cholesky, gram, squared_norm
 from hdsdr.backend.tails import chi2_tail
 from hdsdr.reduction.kernels import MeanKernel
-from hdsdr.reduction.scores import centred, pick
+from hdsdr.reduction.scores import centred
 from hdsdr.reduction.solution import Solution
 
 JITTER = 1e-13  # times the mean diagonal, so that Cholesky accepts a semidefinite matrix

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import SeedSequence
 
-from hdsdr.backend.arrays import TINY, Array, identity, namespace, to_host
+from hdsdr.backend.arrays import TINY, Array, identity, namespace, pick, to_host
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import gram, inverse_root, matmul, qr, sum_squares
 from hdsdr.backend.tails import t_quantile
 from hdsdr.blocks import open_source
 from hdsdr.reduction.fit import Fit, canonical_order, make_scores
 from hdsdr.reduction.results import Ladle
-from hdsdr.reduction.scores import pick
 from hdsdr.reduction.solution import solve
 
 FLOOR = 1e-8  # a ridge for resamples that lose a direction, such as a rare indicator

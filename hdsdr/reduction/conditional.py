@@ -6,13 +6,13 @@ those, such as a common factor, enters the test only as a product of two small r
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, namespace, to_host, working
+from hdsdr.backend.arrays import Array, namespace, pick, to_host, working
 from hdsdr.backend.kernels import eigh, gram, matmul, squared_norm, sum_squares
 from hdsdr.backend.tails import chi2_tail
 from hdsdr.reduction.asymptotic import best_of, products
 from hdsdr.reduction.fit import Fit, make_scores
 from hdsdr.reduction.principal import centre_columns
-from hdsdr.reduction.scores import centred, pick
+from hdsdr.reduction.scores import centred
 from hdsdr.reduction.selection import gather
 from hdsdr.reduction.tuning import candidate_ridges
 from hdsdr.reduction.whitening import stored_precision

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, diagonal, namespace, to_host
+from hdsdr.backend.arrays import Array, diagonal, namespace, pick, to_host
 from hdsdr.backend.kernels import eigh, matmul, qr, squared_norm
 from hdsdr.reduction.asymptotic import best_of, normal_theory, products, satterthwaite, weighted
 from hdsdr.reduction.conditional import NEGLIGIBLE, conditional_test
@@ -10,7 +10,6 @@ from hdsdr.reduction.corrected import corrected, interaction
 from hdsdr.reduction.dimension import check_form, is_classical, second_order_law
 from hdsdr.reduction.fit import Fit
 from hdsdr.reduction.results import CoordinateTest
-from hdsdr.reduction.scores import pick
 from hdsdr.reduction.solution import Solution
 
 

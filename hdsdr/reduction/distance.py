@@ -4,7 +4,7 @@ from typing import Any
 
 from hdsdr.backend.arrays import EPS, Array, computing_on, namespace, result_dtype, working
 from hdsdr.backend.checks import as_finite, check_choice, check_same_device
-from hdsdr.backend.kernels import matmul, squared_norm
+from hdsdr.backend.kernels import eigh, gram, matmul, qr, squared_norm, subtract_product
 
 
 def subspace_distance(a: Any, b: Any, *, norm: str = "spectral") -> float:
@@ -34,10 +34,12 @@ def subspace_distance(a: Any, b: Any, *, norm: str = "spectral") -> float:
                 "each row must be one direction"
             )
         # What each leaves of the other gives sines directly, which keeps small angles accurate.
-        left = [x - matmul(matmul(x, y.mT), y) for x, y in ((first, second), (second, first))]
+        left = [
+            subtract_product(x, matmul(x, y.mT), y) for x, y in ((first, second), (second, first))
+        ]
         if norm == "frobenius":
             return sum(float(squared_norm(x)) for x in left) ** 0.5
-        return min(max(float(namespace(a).linalg.svdvals(x)[0]) for x in left), 1.0)
+        return min(max(float(eigh(gram(x.mT))[0][-1]) for x in left) ** 0.5, 1.0)
 
 
 def _basis(x: Array, like: Array, name: str) -> Array:
@@ -48,8 +50,9 @@ def _basis(x: Array, like: Array, name: str) -> Array:
     precision = max(float(namespace(x).finfo(result_dtype(x)).eps), EPS * x.shape[-1])
     xp, rows = namespace(like), working(x if x.ndim == 2 else x[None, :], like)
     sizes = xp.max(xp.abs(rows), axis=1, keepdims=True)
-    _, values, vectors = xp.linalg.svd(rows / xp.where(sizes > 0, sizes, 1.0), full_matrices=False)
+    orthonormal, triangle = qr((rows / xp.where(sizes > 0, sizes, 1.0)).mT)
+    vectors, values, _ = xp.linalg.svd(triangle)
     rank = int(xp.count_nonzero(values > 8 * precision * values[0]))
     if rank == 0:
         raise ValueError(f"{name} is zero, so it spans no subspace")
-    return vectors[:rank, :]
+    return (orthonormal if rank == rows.shape[0] else matmul(orthonormal, vectors[:, :rank])).mT

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, namespace, to_host
+from hdsdr.backend.arrays import TINY, Array, namespace, pick, to_host
 from hdsdr.backend.kernels import matmul, subtract_product, sum_squares
 from hdsdr.reduction.scores import centred
 
@@ -42,7 +42,7 @@ class Step(NamedTuple):
     def after(self, place: Array, *, partner: bool = True) -> "Step":
         """Add the column whose position is the one entry of `place`."""
         xp, (columns, targets, curves) = namespace(self.columns), self
-        added = unit_columns(xp.take(columns, place, axis=1))
+        added = unit_columns(pick(columns, place, axis=1))
         if partner and curves.shape[1]:
             targets = xp.concat([targets, unit_columns(centred(curves * added))], axis=1)
         columns, targets = (

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import SeedSequence
 
-from hdsdr.backend.arrays import TINY, Array, namespace, to_host
+from hdsdr.backend.arrays import TINY, Array, namespace, pick, to_host
 from hdsdr.backend.kernels import matmul, squared_norm, subtract_product, sum_squares
 from hdsdr.backend.random import child
 from hdsdr.reduction.asymptotic import quadratic_features
 from hdsdr.reduction.fit import Fit, canonical_order
 from hdsdr.reduction.kernels import average_variance, directional
-from hdsdr.reduction.scores import centred, pick
+from hdsdr.reduction.scores import centred
 from hdsdr.reduction.solution import Solution
 from hdsdr.reduction.tuning import candidate_ridges
 

@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, diagonal, filled, identity, namespace, to_host, working
+from hdsdr.backend.arrays import (
+    Array,
+    diagonal,
+    filled,
+    identity,
+    namespace,
+    pick,
+    to_host,
+    working,
+)
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import add_gram, eigh, gram, matmul, mirror, sum_squares
 from hdsdr.blocks import Source, open_source
@@ -16,7 +25,7 @@ from hdsdr.blocks.trees import tree_add
 from hdsdr.linalg.scatter import check_magnitude
 from hdsdr.reduction.kernels import Method
 from hdsdr.reduction.moments import moments, shifted
-from hdsdr.reduction.scores import Scores, pick
+from hdsdr.reduction.scores import Scores
 from hdsdr.reduction.solution import Solution, solve, whiten
 from hdsdr.reduction.whitening import (
     inverse_scale,

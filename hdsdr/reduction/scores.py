@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, move, namespace, working
+from hdsdr.backend.arrays import Array, namespace, pick, working
 from hdsdr.backend.kernels import gram, matmul, sum_squares
 
 COLLINEAR = 1e-12  # the share of variance below which a combination of responses is rounding
@@ -56,11 +56,6 @@ def numeric_scores(numbers: np.ndarray, like: Array) -> Scores:
 
 def look_up(rows: Array, table: Array | None) -> Array:
     return rows if table is None else pick(table, rows[:, 0])
-
-
-def pick(x: Array, rows: np.ndarray, axis: int = 0) -> Array:
-    """Rows (or columns) of `x` at host indices, in any order."""
-    return namespace(x).take(x, move(rows, x), axis=axis)
 
 
 def centred(x: Array) -> Array:

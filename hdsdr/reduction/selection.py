@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, namespace, take_rows, to_host, working
+from hdsdr.backend.arrays import Array, namespace, pick, to_host, working
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import matmul
 from hdsdr.blocks import Source
@@ -18,7 +18,7 @@ from hdsdr.reduction.forward import Step, forward, unit_columns
 from hdsdr.reduction.kernels import Method
 from hdsdr.reduction.principal import centre_columns
 from hdsdr.reduction.response import Response
-from hdsdr.reduction.scores import centred, pick
+from hdsdr.reduction.scores import centred
 from hdsdr.reduction.whitening import stored_precision
 
 CANDIDATES = 2000  # or 4n, if that is more
@@ -120,4 +120,4 @@ def _some_rows(transposed: Array, rows: np.ndarray | None) -> Array:
 
 def _wanted_columns(block: Array, wanted: np.ndarray) -> Array:
     rows = np.flatnonzero(wanted[:, 0])
-    return working(take_rows(block, rows))
+    return working(pick(block, rows))

@@ -11,7 +11,7 @@ from numbers import Integral
 import numpy as np
 from numpy.random import SeedSequence
 
-from hdsdr.backend.arrays import Array, filled, namespace
+from hdsdr.backend.arrays import Array, filled, namespace, pick
 from hdsdr.backend.kernels import sum_squares
 from hdsdr.blocks import open_source
 from hdsdr.reduction.asymptotic import best_of
@@ -21,7 +21,6 @@ from hdsdr.reduction.fit import ROWS_PER_PREDICTOR, Fit, Predictors, Settings, c
 from hdsdr.reduction.principal import centre_columns
 from hdsdr.reduction.response import Response
 from hdsdr.reduction.results import CoordinateTest, DimensionTest
-from hdsdr.reduction.scores import pick
 from hdsdr.reduction.selection import Selection, select, strongest_column
 from hdsdr.reduction.whitening import stored_precision
 
@@ -53,7 +52,7 @@ class Halves:
     def order(self) -> np.ndarray:
         source, values = self.predictors.source.oriented(wide=True), self.response.values
         lengths = np.zeros(len(values))
-        if len(np.unique(values, axis=0)) < len(values):
+        if len(np.unique(values[:, 0])) < len(values):  # ties are possible
             lengths = source.reduce(_row_lengths, shared=[stored_precision(source)])
         return canonical_order(self.response, lengths)
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, identity, namespace, to_host, working
+from hdsdr.backend.arrays import TINY, Array, identity, namespace, pick, to_host, working
 from hdsdr.backend.kernels import gram, inverse_root, matmul, sum_squares
 from hdsdr.reduction.kernels import Method
 from hdsdr.reduction.moments import spreads_of
 from hdsdr.reduction.principal import Principal
-from hdsdr.reduction.scores import Scores, centred, pick
+from hdsdr.reduction.scores import Scores, centred
 
 PER_DECADE, MOST_RIDGES = 2, 24
 BELOW, ABOVE = 30, 10  # how far the ridges reach beyond the smallest and the largest eigenvalue
