@@ -59,6 +59,19 @@ def default():
         }
 
 
+def crowd():
+    """The default on 600 subjects, where each takes the mean leverage of its group."""
+    labels = np.repeat([0, 1], [150, 450])
+    for errors, options in ERRORS.items():
+        cases = product(COVARIANCES, (0.02, 0.19))
+        autos = [study(*case, labels, replicates=1000, **options) for case in cases]
+        yield {
+            "Errors": errors,
+            "Coverage, %": span([each.coverage for each in autos]),
+            "Rejections at 5%": span([each.power for each in autos]),
+        }
+
+
 def variance():
     """The variance of each weight over that of the known Σ, as a figure and at p = n′."""
     ratios, weights = (
@@ -153,12 +166,15 @@ def exponential_growth(rng):
     """A hard case: the weight gains much, and a cubic misfits by about what the tests can see."""
     times = np.arange(0, 22, 3.0)
     mean = np.exp(0.15 * times)
-    Y = mean * (1 + 0.3 * rng.normal(size=(4000, 24, 1)) + 0.15 * rng.normal(size=(4000, 24, 8)))
-    lower, upper = hdsdr.growth_curve(Y, [0, 1] * 12, 3, times=times).conf_int()
-    best = np.polynomial.polynomial.polyfit(times, mean, 3)[:, None]
-    coverage = 100 * np.mean((lower <= best) & (best <= upper), axis=0)
-    row = {"Data": "exponential growth", "Mean coverage, %": f"{coverage.mean():.1f}"}
-    return row | {"Worst coefficient, %": f"{coverage.min():.1f}"}
+    noise = mean * (0.3 * rng.normal(size=(4000, 24, 1)) + 0.15 * rng.normal(size=(4000, 24, 8)))
+    best, coverages = np.polynomial.polynomial.polyfit(times, mean, 3), []
+    smooth = np.polynomial.polynomial.polyval(times, best)
+    for share in (0.5, 1, 1.5, 2, 3):
+        Y = smooth + share * (mean - smooth) + noise
+        lower, upper = hdsdr.growth_curve(Y, [0, 1] * 12, 3, times=times).conf_int()
+        coverages.append(np.mean((lower <= best[:, None]) & (best[:, None] <= upper), axis=0))
+    row = {"Data": "exponential growth", "Mean coverage, %": span(np.mean(coverages, axis=(1, 2)))}
+    return row | {"Worst coefficient, %": f"{100 * np.min(coverages):.1f}"}
 
 
 if __name__ == "__main__":
@@ -166,6 +182,6 @@ if __name__ == "__main__":
     parser.add_argument("--curves", nargs="+", default=[], metavar="FILE:GROUP")
     parser.add_argument("--only", nargs="+", metavar="PART")
     options = parser.parse_args()
-    for part in (pinv(), default(), variance(), manova(), misfit(options.curves)):
+    for part in (pinv(), default(), crowd(), variance(), manova(), misfit(options.curves)):
         if not options.only or part.__name__ in options.only:
             write(f"study_growth_{part.__name__}", list(part))

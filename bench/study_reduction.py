@@ -95,6 +95,7 @@ def _tests(cases, runs):
     """How often a true null is rejected at 5%, and how often the true dimension is found."""
     for case in cases:
         true, rejected, found = LINKS[case[2]][0], [], []
+        column = 2 if case[1] == "AR(0.5)" else -1  # there, the neighbour of an active one
         for X, y, index in samples(case, runs):
             fit = estimator(case).fit(X, y)
             test = fit.dimension_test(max_dimension=true)
@@ -104,7 +105,7 @@ def _tests(cases, runs):
             else:
                 idle = fit
             pvalue = test.pvalue[true] if true < len(test.pvalue) else 1
-            rejected.append([pvalue <= 0.05, idle.coordinate_test(-1).pvalue <= 0.05])
+            rejected.append([pvalue <= 0.05, idle.coordinate_test(column).pvalue <= 0.05])
             found.append(fit.dimension_)
         dimension, coordinate = np.mean(rejected, axis=0)
         yield {
@@ -140,6 +141,7 @@ def tall(runs):
 def wide(runs):
     cases = [(name, X, "none", 100, 300) for X in ("factors", "t5") for name in METHODS]
     cases += [(name, "factors", link, 200, 400) for name, link in SIGNALS]
+    cases += [("SIR", "AR(0.5)", "exp s", 100, 300)]
     cases += [(name, "normal", link, 200, 40) for name, link in SIGNALS[:3]]
     return _tests(cases, runs)
 

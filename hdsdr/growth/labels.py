@@ -14,7 +14,7 @@ from hdsdr.backend.checks import as_finite, is_missing
 def encode(labels: Any, name: str) -> tuple[np.ndarray, list[str]]:
     """Each label's position among the sorted distinct labels, and their names."""
     codes, distinct = _factorized(labels)
-    missing = np.array([is_missing(label) or label == "" for label in distinct])
+    missing = np.array([is_missing(label) or not _name(label) for label in distinct])
     if missing.any():
         raise ValueError(f"{name} has a missing label at position {missing[codes].argmax()}")
     distinct = distinct if hasattr(labels, "dtype") else np.array(distinct.tolist())
@@ -22,14 +22,20 @@ def encode(labels: Any, name: str) -> tuple[np.ndarray, list[str]]:
         levels, positions = np.unique(distinct, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"{name} mixes labels that cannot be sorted: {error}") from error
-    return positions.take(codes), levels.astype(str).tolist()
+    return positions.take(codes), list(map(_name, levels))
+
+
+def _name(label: Any) -> str:
+    return label.decode() if isinstance(label, bytes) else str(label)
 
 
 def _factorized(labels: Any) -> tuple[np.ndarray, np.ndarray]:
     """Codes into the distinct labels, without sorting them all: that would outlast a fit."""
     if hasattr(coded := getattr(labels, "array", labels), "categories"):  # pandas has codes already
         codes, used = _factorized(coded.codes + np.intp(1))
-        return codes, np.array([None, *coded.categories], dtype=object)[used]
+        return codes, np.array([None, *coded.categories.to_numpy()], dtype=object)[used]
+    if hasattr(labels, "filled"):  # a masked array
+        labels = labels.tolist()
     values = to_host(labels) if hasattr(labels, "dtype") else np.array(labels, dtype=object)
     if values.dtype.kind in "iub" and values.min() >= 0 and values.max() <= len(values):
         numbers = values.astype(np.intp, copy=False)

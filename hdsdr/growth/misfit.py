@@ -1,7 +1,7 @@
 """Three tests of whether the basis describes the means."""
 
 from hdsdr.backend.arrays import Array, namespace
-from hdsdr.backend.kernels import gram, inverse_root, matmul, squared_norm
+from hdsdr.backend.kernels import gram, matmul, squared_norm
 from hdsdr.backend.tails import f_tail
 from hdsdr.growth.design import Design
 from hdsdr.growth.estimate import Distances
@@ -53,12 +53,14 @@ def hausman(
     rank = xp.clip(rank, 1.0, float(min(most_rank, design.df)))
     # Classes may differ in the size of this noise; its shape is pooled.
     sizes = xp.sum(inverse[..., None, :, :] * noise, axis=(-2, -1)) / rank[..., None]
-    shift = matmul(move, hypothesis.rows.mT)
-    loadings = hypothesis.loadings * matmul(sizes[..., None, :] ** 0.5, hypothesis.owners.mT)
-    shift = matmul(shift, inverse_root(gram(loadings.mT)).mT)
+    (first, second), count = hypothesis.weights, hypothesis.rows.shape[-2]
+    # A ratio of sums, since a small class knows its own size too poorly to be divided by it.
+    total = xp.sum(first * sizes, axis=-1)
+    shift = matmul(move, hypothesis.rows.mT) * (count / total)[..., None, None] ** 0.5
     statistic = xp.sum(shift * matmul(inverse, shift), axis=(-2, -1))
-    df1, df2 = rank * shift.shape[-1], design.df - rank + 1
-    ratio = statistic * df2 / (design.df * df1)
+    squares = xp.sum(second * sizes[..., None] * sizes[..., None, :], axis=(-2, -1))
+    df1, df2 = rank * total**2 / squares, design.df - rank + 1
+    ratio = statistic * df2 / (design.df * rank * count)
     share = xp.where(ratio > 1, 1 - 1 / ratio, 0.0)  # James and Stein's
-    excess = share[..., None, None] * gram(shift.mT) / shift.shape[-1]
+    excess = share[..., None, None] * gram(shift.mT) / count
     return f_tail(ratio, df1, df2), sizes[..., None, None] * excess[..., None, :, :]

@@ -24,7 +24,7 @@ from hdsdr.reduction.tuning import candidate_ridges
 LADDER = 4  # ridges tried together against m = 0
 BATCH_VALUES = 2**21  # of permuted scores at a time
 FIRST_LOOK = 49  # permutations
-OVERWHELMING = 15  # standard deviations: whatever the law, 10 have a chance under 1% (Cantelli)
+OVERWHELMING = 15  # estimated standard deviations; 10 true ones have a chance under 1% (Cantelli)
 HOPELESS = 0.1  # a first p-value from which the full one cannot come down to 1%
 TIES = 1e-8  # standard deviations within which a statistic counts as equalled
 

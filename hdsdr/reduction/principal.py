@@ -65,13 +65,22 @@ class Principal:
 
     def without(self, columns: Array) -> "Principal":
         """The coordinates of X less some of its standardised (n, k) columns, with no pass."""
-        xp, n = namespace(columns), self.rows.shape[0]
-        basis = self.rows / xp.sqrt(self.variances)
-        removed = gram(matmul(columns.mT, basis) / n)
-        values, vectors = eigh(identity(basis.shape[1], basis) * self.variances - removed)
-        kept = np.flatnonzero(to_host(values > DOWNDATE_ERROR * xp.max(self.variances)))
-        values = pick(values, kept)
-        return Principal(matmul(basis, pick(vectors, kept, axis=1)) * xp.sqrt(values), values)
+        basis = self.rows / namespace(columns).sqrt(self.variances)
+        values, vectors = self._less(gram(matmul(columns.mT, basis) / self.rows.shape[0]))
+        return Principal(matmul(basis, vectors) * values**0.5, values)
+
+    def beyond(self, orthonormal: Array) -> "Principal":
+        """The coordinates of what some orthonormal (n, k) columns leave of X."""
+        along = matmul(orthonormal.mT, self.rows)
+        values, vectors = self._less(gram(along) / self.rows.shape[0])
+        return Principal(matmul(self.rows - matmul(orthonormal, along), vectors), values)
+
+    def _less(self, removed: Array) -> tuple[Array, Array]:
+        """The nonzero eigenpairs of the covariance less `removed`."""
+        xp, variances = namespace(removed), self.variances
+        values, vectors = eigh(identity(variances.shape[0], removed) * variances - removed)
+        kept = np.flatnonzero(to_host(values > DOWNDATE_ERROR * xp.max(variances)))
+        return pick(values, kept), pick(vectors, kept, axis=1)
 
 
 def decompose(source: Source) -> Principal:

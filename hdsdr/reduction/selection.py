@@ -37,15 +37,30 @@ def select(
     source: Source, response: Response, method: Method, least: int, rows: np.ndarray | None = None
 ) -> Selection:
     """At least `least` predictors, judged on the given rows or on all: two passes."""
-    n, p = source.shape
-    xp, source = namespace(source.like), source.oriented(wide=True)
     used = response if rows is None else response.rows(rows)
-    scores = unit_columns(working(_selection_scores(used, method), source.like))
-    curves = scores if method.second_order else scores[:, :0]
+    scores = working(_selection_scores(used, method), source.like)
+    return select_for(source, scores, least, rows, bent=method.second_order)
+
+
+def select_for(
+    source: Source,
+    targets: Array,
+    least: int,
+    rows: np.ndarray | None = None,
+    *,
+    bent: bool = False,
+    barred: np.ndarray | None = None,
+) -> Selection:
+    """`select` for any centred targets. If `bent`, squares and products of columns count too."""
+    n, p = source.shape
+    xp, source, scores = namespace(source.like), source.oriented(wide=True), unit_columns(targets)
+    curves = scores if bent else scores[:, :0]
     shared = [scores, curves, rows, stored_precision(source)]
     mean, explained = source.map(_screen, shared=shared)
     check_magnitude(xp.sum(explained + 2), source, "X")
-    candidates = np.sort(np.argsort(-to_host(explained)[:, 0])[: max(CANDIDATES, 4 * n)])
+    ranked = np.argsort(-to_host(explained)[:, 0])
+    ranked = ranked if barred is None else ranked[~np.isin(ranked, barred)]
+    candidates = np.sort(ranked[: max(CANDIDATES, 4 * n)])
     values = gather(source, candidates)
     columns, _, inverse = centre_columns(_some_rows(values.mT, rows), stored_precision(source))
     chosen = np.sort(forward(Step(unit_columns((columns * inverse).mT), scores, curves), p, least))

@@ -19,7 +19,7 @@ from hdsdr.tables.table import Table
 
 SEPARATORS = "\t;|,"  # commas last: they also occur in numbers and in sentences
 HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2**18, 2000
-FRAGILE = re.compile(r"0\d+|\d+[.,]\d+|\d+[eE]\d+")
+FRAGILE = re.compile(r"0\d+|\d+[.,]\d+|\d+[eE]\d+|true|false", re.IGNORECASE)
 WIDE = 20_000  # columns, above which pandas' chunks have too few rows to pay
 
 
@@ -59,7 +59,8 @@ def from_text(
             )
 
     # Labels such as 007 and 1.10 would lose digits as numbers. But given any type, pandas stores
-    # each column apart, which is slow; so labels are read as text only where there is such doubt.
+    # each column apart, which is slow. So they are read as text only if the first lines, or the
+    # numbers found, give cause.
     wanted = {loosely(str(name)) for name in (subject, group) if name is not None}
     labels = [i for i, name in enumerate(names if wanted else []) if loosely(name) in wanted]
     as_text = [i for i in labels if any(FRAGILE.fullmatch("".join(row[i:][:1])) for row in body)]
@@ -103,9 +104,9 @@ def trimmed(
 
 
 def _may_have_lost_digits(cells: pd.Series) -> bool:
-    """Whether they were read as fractions, or as numbers in one part and text in another."""
+    """Whether they were read as inexact floats, or as numbers in one part and text in another."""
     if cells.dtype.kind == "f":
-        return bool((cells % 1 > 0).any())
+        return bool(((cells % 1 > 0) | (cells.abs() >= 2**53)).any())
     return cells.dtype == object and pd.api.types.infer_dtype(cells).startswith("mixed")
 
 

@@ -120,3 +120,8 @@ def test_many_subjects_in_a_batch_with_degenerate_problems(backend, rng):
         alone = hdsdr.growth_curve(hdsdr.stream(Y[i], block_bytes=30_000), labels, 2)
         assert_allclose(backend.host(fit.stderr)[i], alone.stderr, rtol=1e-8)
         assert_allclose(backend.host(fit.coef)[i], alone.coef, rtol=1e-8)
+
+
+def test_many_small_groups_do_not_look_like_a_misfit(rng):
+    fit = hdsdr.growth_curve(rng.normal(size=(200, 240, 8)), np.arange(240) % 60)
+    assert np.mean(fit.weight == "identity") < 0.2

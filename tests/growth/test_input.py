@@ -100,3 +100,24 @@ def test_inputs_are_never_modified(rng, shape, order, weight):
     copies = [x.copy() for x in inputs]
     hdsdr.growth_curve(*inputs[:3], weight=inputs[3] if weight == "known" else weight)
     assert all(map(np.array_equal, inputs, copies))
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (np.array(["b", "a"], np.dtypes.StringDType()), ["a", "b"]),
+        (np.array([b"b", b"a"]), ["a", "b"]),
+        (np.array([-1, -7]), ["-7", "-1"]),
+        (pd.Categorical(np.float32([0.2, 0.1]), np.float32([0.3, 0.2, 0.1])), ["0.1", "0.2"]),
+        (pd.Series([("b", 1), ("a", 2)]), ["('a', 2)", "('b', 1)"]),
+    ],
+)
+def test_kinds_of_labels(rng, labels, names):
+    fit = hdsdr.growth_curve(rng.normal(size=(8, 4)), labels.repeat(4))
+    assert fit.groups == names and fit.labels.tolist() == [names[1]] * 4 + [names[0]] * 4
+
+
+def test_a_masked_label_is_missing(rng):
+    labels = np.ma.masked_equal([0, 0, 0, 9, 1, 1, 1], 9)
+    with pytest.raises(ValueError, match="missing label at position 3"):
+        hdsdr.growth_curve(rng.normal(size=(7, 4)), labels)

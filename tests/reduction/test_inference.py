@@ -46,6 +46,18 @@ def test_levels_and_power_with_one_index(rng, kind):
         assert_level(true)
 
 
+@pytest.mark.parametrize("kind", [hdsdr.OLS, hdsdr.SIR])
+def test_the_neighbour_of_an_active_column_adds_nothing(rng, kind):
+    root, pvalues = np.linalg.cholesky(hdsdr.datasets.covariance("ar1", 120)).T, []
+    for _ in range(100):
+        X = rng.normal(size=(80, 120)) @ root
+        fit = kind(regularization=1.0).fit(X, X[:, 5] + 0.2 * rng.normal(size=80))
+        pvalues.append([fit.coordinate_test(j).pvalue for j in (6, 5)])
+    level, power = np.mean(np.array(pvalues) < 0.05, axis=0)
+    assert level <= 0.1 and power > 0.7
+    assert kind().fit(np.c_[X, X[:, 5]], X[:, 5]).coordinate_test(-1).pvalue == 1
+
+
 @pytest.mark.parametrize("p", [60, 200])
 def test_a_noisy_copy_of_the_index_adds_nothing(rng, p):
     pvalues = []

@@ -191,3 +191,11 @@ def test_results_can_be_changed_without_touching_the_source(tmp_path):
     for source in (frame, tmp_path / "plain.csv"):
         read_curves(source).Y[:] = 0
         assert read_curves(source).Y.tolist() == [[1, 3], [2, 5]]
+
+
+@pytest.mark.parametrize("labels", [["20240105123000001", "20240105123000002"], ["TRUE", "FALSE"]])
+@pytest.mark.parametrize("ending", ["", "\n\n"])
+def test_labels_keep_their_spelling(tmp_path, labels, ending):
+    path = tmp_path / "labels.csv"
+    path.write_text(f"arm,day_1,day_2\n{labels[0]},1,2\n{labels[1]},3,5{ending}")
+    assert list(map(str, read_curves(path, group="arm").groups)) == labels
