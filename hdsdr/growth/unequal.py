@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from hdsdr.backend.arrays import Array, namespace, pick, trace
-from hdsdr.backend.kernels import gram, matmul, squared_norm
+from hdsdr.backend.kernels import gram, lower_gram, matmul, squared_norm
 from hdsdr.growth.problem import choose
 from hdsdr.growth.spread import Spread
 from hdsdr.growth.statistics import Hypothesis, Outcome, f_outcome, trace_test, whitener_of
 
 WALD_DF = 2  # the least degrees of freedom for each dimension of a Wald test
 WALD_SIZE = 2**24  # the most values in any of its matrices
+MANY_ROWS = 100
 SMALL_CLASS = 10  # degrees of freedom
 
 
@@ -59,22 +60,35 @@ def _wald(
     """
     xp, (r, h) = namespace(contrasts), contrasts.shape[-2:]
     d, batch = r * h, contrasts.shape[:-2]
-    blocks = matmul(_flat(hypothesis.by_class()).mT, _flat(noise))
-    blocks = xp.moveaxis(xp.reshape(blocks, (*batch, h, h, r, r)), -3, -2)
-    whitener, regular = whitener_of(xp.reshape(blocks, (*batch, d, d)))
+    shares = _flat(hypothesis.by_class())
+    blocks = xp.reshape(matmul(shares.mT, _flat(noise)), (*batch, h, h, r, r))
+    whitener, regular = whitener_of(xp.reshape(xp.moveaxis(blocks, -3, -2), (*batch, d, d)))
     statistic = squared_norm(matmul(whitener, _flat(contrasts.mT)[..., None]))
-    # A class has few loadings, often one, so its share of the covariance has low rank.
-    sums, slabs = [], xp.reshape(whitener.mT, (*batch, h, r * d))
+    if r >= MANY_ROWS:  # tr G² is then so small beside (tr G)² that its bound, tr G, will do
+        inverse = xp.reshape(lower_gram(whitener, overwrite=True).mT, (*batch, h, r, h, r))
+        inverse = xp.reshape(xp.moveaxis(inverse, -3, -2), (*batch, h * h, r * r))
+        traces = xp.sum(shares * matmul(_flat(noise), inverse.mT), axis=-1)
+        sums = traces + traces**2
+    else:
+        sums = _class_sums(whitener, noise, hypothesis)
+    eta = d * (d + 1) / xp.sum(sums / df, axis=-1)
+    outcome = f_outcome("wald", statistic, statistic * (eta - d + 1) / (eta * d), d, eta - d + 1)
+    return outcome, xp.where(regular, eta, 0.0)
+
+
+def _class_sums(whitener: Array, noise: Array, hypothesis: Hypothesis) -> Array:
+    """tr G² + (tr G)², where G is a class's share of the whitened covariance."""
+    xp, (*batch, _, d), r = namespace(whitener), whitener.shape, noise.shape[-1]
+    sums, slabs = [], xp.reshape(whitener.mT, (*batch, d // r, r * d))
     for g, own in enumerate(xp.unstack(noise, axis=-3)):
+        # A class has few loadings, often one, so its share has low rank.
         loadings = pick(hypothesis.loadings.mT, np.flatnonzero(hypothesis.owner == g), axis=-2)
         m = loadings.shape[-2]
         inner = gram(xp.reshape(matmul(loadings, slabs), (*batch, m * r, d)).mT)
         share = matmul(xp.reshape(inner, (*batch, m * r * m, r)), own)
         share = xp.reshape(share, (*batch, m * r, m * r))
         sums.append(xp.sum(share * share.mT, axis=(-2, -1)) + trace(share) ** 2)
-    eta = d * (d + 1) / xp.sum(xp.stack(sums, axis=-1) / df, axis=-1)
-    outcome = f_outcome("wald", statistic, statistic * (eta - d + 1) / (eta * d), d, eta - d + 1)
-    return outcome, xp.where(regular, eta, 0.0)
+    return xp.stack(sums, axis=-1)
 
 
 def _flat(matrices: Array) -> Array:

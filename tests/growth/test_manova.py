@@ -6,7 +6,7 @@ from scipy import stats
 from statsmodels.multivariate.manova import MANOVA
 
 import hdsdr
-from hdsdr.growth import spread
+from hdsdr.growth import spread, unequal
 from tests.growth.oracles import REFERENCE, assert_matches_r, curves, split
 
 CLASSICAL = ["wilks", "pillai", "hotelling_lawley", "roy"]
@@ -122,6 +122,17 @@ def test_the_default_is_more_cautious_with_a_group_of_six():
     auto, plain = (hdsdr.manova(*wide_case("tissue3"), method) for method in ("auto", "f_unequal"))
     assert (auto.f, auto.df1) == (plain.f, plain.df1)
     assert_allclose(auto.df2 - 5, (plain.df2 - 5) * 3 / 8)
+
+
+def test_many_variables_need_only_the_traces_for_the_wald_df(backend, rng, monkeypatch):
+    Y, labels, _, _ = curves(rng, (310, 400, 500), 100)
+    Y[labels == 0, :50] *= 3
+    found = hdsdr.manova(backend(Y), labels)
+    monkeypatch.setattr(unequal, "MANY_ROWS", 101)
+    exact = hdsdr.manova(Y, labels)
+    assert found.method == exact.method == "wald"
+    assert_allclose(backend.host(found.statistic), exact.statistic)
+    assert 0.99 < backend.host(found.df2) / exact.df2 < 1
 
 
 def test_a_classical_test_that_does_not_exist_names_the_alternative(rng):
