@@ -54,9 +54,8 @@ def pinv_fits(problem: Problem, bases: list[Array]) -> tuple[ScatterPinv, list[E
     with_influence, estimates = not problem.design.pooled, []
     for basis, own in zip(bases, targets, strict=True):
         last = own is targets[-1]
-        estimate = _fit(
-            problem, basis, scatter, own, product if last else None, with_influence, last
-        )
+        known = product if last else None
+        estimate = _fit(problem, basis, scatter, own, known, with_influence, last)
         estimates.append(estimate._replace(fault=fault))
     return scatter, estimates
 
