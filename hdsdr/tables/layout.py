@@ -14,12 +14,14 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
+from hdsdr.tables.roles import LEADING, names_identifier
 from hdsdr.tables.spelling import MISSING, decimal_mark, loosely, tidy
 from hdsdr.tables.table import Table
 
 SEPARATORS = "\t;|,"  # commas last: they also occur in numbers and in sentences
 HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2**18, 2000
 FRAGILE = re.compile(r"0\d+|\d+[.,]\d+|\d+[eE]\d+|true|false", re.IGNORECASE)
+SCAN_BYTES = 2**17  # stays in the processor's cache
 WIDE = 20_000  # columns, above which pandas' chunks have too few rows to pay
 
 
@@ -36,7 +38,8 @@ def from_text(
         names = ["", *names]  # R's write.table gives the row names no header
     names += [""] * (max(map(len, rows[top:])) - len(names))
     decimal = decimal or _decimal(body, top + 2, separator)
-    padded = _has_spaces(file, len("".join(lines[: top + 1]).encode()))
+    start = len("".join(lines[: top + 1]).encode())
+    padded = _has_spaces(file, start)
 
     def read(as_text: list[int]) -> pd.DataFrame:
         file.seek(0)
@@ -59,14 +62,15 @@ def from_text(
             )
 
     # Labels such as 007 and 1.10 would lose digits as numbers. But given any type, pandas stores
-    # each column apart, which is slow. So they are read as text only if the first lines, or the
-    # numbers found, give cause.
-    wanted = {loosely(str(name)) for name in (subject, group) if name is not None}
-    labels = [i for i, name in enumerate(names if wanted else []) if loosely(name) in wanted]
-    as_text = [i for i in labels if any(FRAGILE.fullmatch("".join(row[i:][:1])) for row in body)]
+    # each column apart, which is slow. So they are read as text only if the file gives cause.
+    seen = _label_cells(names, body, subject, group)
+    as_text = [i for i in seen if any(map(FRAGILE.fullmatch, seen[i]))]
+    counted = [i for i in seen if i not in as_text and any(map(str.isdigit, seen[i]))]
+    if counted and _has_leading_zeros(file, start, separator):
+        as_text += counted
     frame = read(as_text)
-    if any(_may_have_lost_digits(frame[i]) for i in labels):
-        frame = read(labels)
+    if any(_may_have_lost_digits(frame[i]) for i in seen):
+        frame = read(list(seen))
     return replace(trimmed(frame, names, origin, decimal, first_row=top + 2), borrowed=False)
 
 
@@ -101,6 +105,38 @@ def trimmed(
     if frame.empty:
         raise ValueError(f"{origin} has a header but no rows of data")
     return Table(frame, names, origin, decimal)
+
+
+def _label_cells(
+    names: list[str], body: list[list[str]], subject: str | None, group: str | None
+) -> dict[int, list[str]]:
+    """The first cells of the columns named as labels, and of those that may number the subjects."""
+
+    def cells(column: int) -> list[str]:
+        return [row[column] for row in body if column < len(row)]
+
+    wanted = {loosely(str(name)) for name in (subject, group) if name is not None}
+    named = [i for i, name in enumerate(names if wanted else []) if loosely(name) in wanted]
+    likely = [
+        i
+        for i, name in enumerate(names[:LEADING] if subject is None else [])
+        if names_identifier(name) and any(cell[:1].isdigit() for cell in cells(i))
+    ]
+    return {i: cells(i) for i in named + likely}
+
+
+def _has_leading_zeros(file: IO[bytes], start: int, separator: str) -> bool:
+    """Whether any cell starts like 007. A regular expression would take as long as the parser."""
+    file.seek(start - 1)
+    last = b""
+    while block := file.read(SCAN_BYTES):
+        text = np.frombuffer(last + block, np.uint8)
+        before, after = text[:-2], text[2:]
+        opens = (before <= ord('"')) | (before == ord(separator))  # or white space, or a quote
+        if (opens & (text[1:-1] == ord("0")) & (after - ord("0") < 10)).any():
+            return True
+        last = block[-2:]
+    return False
 
 
 def _may_have_lost_digits(cells: pd.Series) -> bool:

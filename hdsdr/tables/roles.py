@@ -26,6 +26,7 @@ TIME_LIKE = re.compile(r"(^| )\d")  # such as "about 8" or "30min"
 END_VISIT = re.compile(
     r"(.* )?(base|baseline|bl|pre|before|start|initial|birth|post|after|end|final|follow ?up)"
 )
+LEADING = 8  # columns at the left edge, where identifiers stand
 SPECTRUM = 20  # a shorter numbered run, such as IL2, IL6 and IL10, is just some of the variables
 
 
@@ -34,13 +35,16 @@ def words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=I[Dd]$)|[-_.( )]+", " ", name).strip().casefold()
 
 
+def names_identifier(name: str) -> bool:
+    return not name or bool(IDENTIFIER.fullmatch(words(name)))
+
+
 def is_identifier(table: Table, column: int) -> bool:
     """By its name, or because it counts the rows."""
-    name = table.names[column]
-    if not name or IDENTIFIER.fullmatch(words(name)):
+    if names_identifier(table.names[column]):
         return True
     # Row numbers stand at an edge, and looking at every column of a wide table would be slow.
-    if table.kinds[column] not in "fiu" or 8 <= column < len(table.names) - 2:
+    if table.kinds[column] not in "fiu" or LEADING <= column < len(table.names) - 2:
         return False
     values = table.cells(column).to_numpy(float)
     counts = len(values) > 4 and np.ptp(values) == len(values) - 1 and not np.any(values % 1)
@@ -51,7 +55,7 @@ def find_subjects(table: Table, used: Collection[int]) -> int | None:
     """The unused column that names the subjects, or was meant to and has repeats."""
     free = [column for column in range(len(table.names)) if column not in used]
     named = [column for column in free if SUBJECT.fullmatch(words(table.names[column]))]
-    others = [c for c in free[:8] if table.kinds[c] == "O" or is_identifier(table, c)]
+    others = [c for c in free[:LEADING] if table.kinds[c] == "O" or is_identifier(table, c)]
     for column in named or sorted(others, key=lambda column: not table.names[column]):
         if len(table.labels(column)[1]) == len(table.frame):
             return column

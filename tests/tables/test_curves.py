@@ -93,6 +93,16 @@ def test_labels_keep_their_meaning(saved):
     assert curves.covariates["gene"].tolist() == ["AA", "Aa", "None", "aa"]
 
 
+@pytest.mark.parametrize("named", [{}, {"subject": "id"}])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("before", [3, 300, 20_000])
+def test_leading_zeros_are_kept_wherever_they_first_appear(saved, before, separator, named):
+    rows = ["id,arm,1,2", *(f"{i},{1 + i % 2},1,2" for i in range(before)), "001,01,3,4"]
+    curves = read_curves(saved("\n".join(rows).replace(",", separator)), group="arm", **named)
+    assert curves.subjects[[1, -1]].tolist() == ["1", "001"]
+    assert curves.groups[[0, -1]].tolist() == ["1", "01"]
+
+
 WIDE = "id,sex,bmi,8,10\na,F,20,1,2\nb,M,21,3,4\n\nc,M,22,5,6\n"
 
 
