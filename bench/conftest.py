@@ -24,10 +24,11 @@ def race(benchmark, record):
     """`race(case, ours, peers, target=)` times hdsdr beside each of `peers`, a dict of functions.
 
     The row names the fastest peer. `target` is the speed-up wanted over it: a miss is reported,
-    never failed. Further keywords become columns. Returns the best times in seconds, by name.
+    never failed. `peak` measures the bytes that `ours` needs. Further keywords become columns.
+    Returns the best times in seconds, by name.
     """
 
-    def run(case, ours, peers, target=1.0, **columns):
+    def run(case, ours, peers, target=1.0, peak=peak_bytes, **columns):
         times = {name: best_time(peer) for name, peer in peers.items()}
         fastest = min(times, key=times.get)
         benchmark.pedantic(ours, rounds=max(warm_up(ours)[1], 1))
@@ -37,7 +38,7 @@ def race(benchmark, record):
             {
                 "Case": case,
                 "hdsdr, ms": 1e3 * times["hdsdr"],
-                "Peak MB": peak_bytes(ours) / 1e6,
+                "Peak MB": peak(ours) / 1e6,
                 "Fastest peer": fastest,
                 "Peer, ms": 1e3 * times[fastest],
                 "Speed-up": speedup,

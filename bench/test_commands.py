@@ -8,11 +8,26 @@ import numpy as np
 import pandas as pd
 import pytest
 
+# A child starts with its parent's peak, so a small process has to stand between.
+WATCH = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
 
 def python(*arguments):
     return partial(
         subprocess.run, [sys.executable, *map(str, arguments)], check=True, capture_output=True
     )
+
+
+def resident_bytes(command):
+    peak = int(python("-c", WATCH, *command.args[0])().stdout)
+    return peak if sys.platform == "darwin" else 1024 * peak
+
+
+@pytest.fixture
+def race(race):
+    return partial(race, peak=resident_bytes)
 
 
 def read_csv(path):
