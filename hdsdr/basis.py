@@ -110,7 +110,8 @@ def _splines(knots: np.ndarray, degree: int, times: np.ndarray) -> np.ndarray:
 
     if times.min() < knots[0] or times.max() > knots[-1]:
         raise ValueError(f"the splines are defined only from time {knots[0]:g} to {knots[-1]:g}")
-    return BSpline.design_matrix(times, knots, degree).toarray()
+    # Allowed to extrapolate, SciPy skips its own check of the range, which takes half its time.
+    return BSpline.design_matrix(times, knots, degree, extrapolate=True).toarray()
 
 
 def _waves(q: int, period: float, times: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from hdsdr.backend.checks import check_choice
 from hdsdr.growth import contrasts, diagnostics
 from hdsdr.growth.estimate import Covariance, Estimate
 from hdsdr.growth.fitted import Data, Fitted, weight_line
+from hdsdr.growth.pairs import pair_tests
 from hdsdr.growth.problem import describe_faults
 from hdsdr.growth.results import (
     HypothesisTest,
@@ -115,10 +115,17 @@ class GrowthCurveFit(Fitted):
         `correction` is "holm", "bonferroni" or "fdr".
         """
         check_choice(correction, "correction", ("holm", "bonferroni", "fdr"))
-        pairs = list(combinations(self.groups[: len(contrasts.own_rows(self._data.design))], 2))
-        if not pairs:
+        data, coef = self._data, self._coordinates
+        pairs = np.transpose(np.triu_indices(len(contrasts.own_rows(data.design)), 1))
+        if not pairs.size:
             raise ValueError("there is only one group, so there are no pairs to compare")
-        return pair_table(pairs, [self.test(terms, pair) for pair in pairs], correction)
+        rows = contrasts.term_rows(self._basis, terms)[0]
+        _check_df(data)
+        with computing_on(coef):
+            model = coef, self._estimate.covariance, data.design, self._placed(rows)
+            outcome = pair_tests(*model, pairs, invertible=_is_tall(data))
+            fields = outcome_fields(outcome, data.fault[..., None], data.source.dtype)
+        return pair_table(np.array(self.groups)[pairs], fields, correction)
 
     @cached_property
     def lack_of_fit(self) -> HypothesisTest:
@@ -168,9 +175,13 @@ class GrowthCurveFit(Fitted):
                 self._placed(terms),
                 self._placed(groups),
                 method,
-                invertible=data.source.shape[-1] <= data.design.df,
+                invertible=_is_tall(data),
             )
             return HypothesisTest(words, **outcome_fields(outcome, data.fault, data.source.dtype))
+
+
+def _is_tall(data: Data) -> bool:
+    return data.source.shape[-1] <= data.design.df
 
 
 def _check_df(data: Data) -> None:

@@ -48,18 +48,15 @@ class HypothesisTest(Tabular):
         return table(columns, self.pvalue.shape, {})
 
 
-def pair_table(pairs: list[tuple[str, str]], tests: list[HypothesisTest], correction: str) -> Any:
-    """One row for each pair and problem, with p-values adjusted over the pairs."""
+def pair_table(pairs: np.ndarray, fields: dict[str, Any], correction: str) -> Any:
+    """One row for each pair of names and each problem, from fields with the pairs last."""
     import pandas as pd
 
-    batch = tuple(tests[0].pvalue.shape)
-    problems = _keys(batch, {})
-    columns = dict(
-        zip(("first", "second"), np.repeat(pairs, math.prod(batch), axis=0).T, strict=True)
-    )
-    columns |= {name: np.tile(keys, len(pairs)) for name, keys in problems.items()}
-    for name in Outcome._fields:
-        columns[name] = np.ravel([to_host(getattr(test, name)) for test in tests])
+    tests = {name: np.moveaxis(to_host(x), -1, 0) for name, x in fields.items()}
+    batch = tests["pvalue"].shape[1:]
+    columns = dict(zip(("first", "second"), pairs.repeat(math.prod(batch), 0).T, strict=True))
+    columns |= {name: np.tile(keys, len(pairs)) for name, keys in _keys(batch, {}).items()}
+    columns |= {name: x.ravel() for name, x in tests.items()}
     adjusted = adjust(columns["pvalue"].reshape(len(pairs), -1), correction)
     return pd.DataFrame(columns | {"pvalue_adjusted": adjusted.ravel()})
 

@@ -30,22 +30,35 @@ def linear_test(
     invertible: bool,
 ) -> Outcome:
     """`terms` has orthonormal rows. `invertible` says that p ≤ n′, where exact tests exist."""
-    xp, r = namespace(coef), terms.shape[0]
     hypothesis = Hypothesis.of(design, groups, covariance.inflation)
     contrasts = terms @ coef @ hypothesis.rows.mT
-    noise, df = terms @ covariance.noise @ terms.mT, covariance.df
-    if not design.pooled and method != "auto":
+    noise = terms @ covariance.noise @ terms.mT
+    return sharpest_test(contrasts, noise, covariance.df, hypothesis, method, invertible=invertible)
+
+
+def sharpest_test(
+    contrasts: Array,
+    noise: Array,
+    class_df: Array,
+    hypothesis: Hypothesis,
+    method: str,
+    *,
+    invertible: bool,
+) -> Outcome:
+    """For (..., r, h) contrasts, given each class's (r, r) covariance and its df."""
+    xp, (r, h), pooled = namespace(contrasts), contrasts.shape[-2:], class_df.shape[-1] == 1
+    if not pooled and method != "auto":
         raise ValueError(
             f"the {method} test assumes that the groups share one Σ: fit with equal_cov=True, "
             "or use method='auto'"
         )
-    if not design.pooled:
-        return unequal_test(contrasts, Spread.of(noise, df), hypothesis)
+    if not pooled:
+        return unequal_test(contrasts, Spread.of(noise, class_df), hypothesis)
 
     whitener, regular = whitener_of(noise[..., 0, :, :])
-    whitened, df = whitener @ contrasts, df[..., 0]
+    whitened, df = whitener @ contrasts, class_df[..., 0]
     if xp.all(xp.isinf(df)):
-        statistic, count = squared_norm(whitened), r * groups.shape[0]
+        statistic, count = squared_norm(whitened), r * h
         return f_outcome("chi_square", statistic, statistic / count, count, math.inf)
     exact = classical(
         "wilks" if method == "auto" else method, whitened / df[..., None, None] ** 0.5, r, df
@@ -55,11 +68,10 @@ def linear_test(
     if xp.all(usable):
         return exact
     if method == "auto":
-        spread = Spread.of(noise, covariance.df)
-        return choose(usable, exact, trace_test(contrasts, spread, hypothesis))
+        return choose(usable, exact, trace_test(contrasts, Spread.of(noise, class_df), hypothesis))
     if usable.ndim == 0:
         raise ValueError(
             f"the {method} test does not exist here: the error matrix of {r} terms on "
             f"{float(df):.3g} degrees of freedom is singular; use method='auto'"
         )
-    return exact._replace(pvalue=choose(usable, exact.pvalue, filled((), math.nan, coef)))
+    return exact._replace(pvalue=choose(usable, exact.pvalue, filled((), math.nan, noise)))
