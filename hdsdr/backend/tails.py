@@ -21,7 +21,14 @@ def on_host(function: Callable[..., Array], first: Array, *others: Array | float
 def t_quantile(df: Array, probability: float) -> Array:
     from scipy.special import ndtri, stdtrit
 
-    return on_host(lambda df, p: np.where(np.isinf(df), ndtri(p), stdtrit(df, p)), df, probability)
+    def quantile(df: Array, p: Array) -> Array:
+        # Each is a search, and a band has the same df at every time.
+        distinct, places = np.unique(df.ravel(), return_inverse=True)
+        return np.where(np.isinf(distinct), ndtri(p), stdtrit(distinct, p))[places].reshape(
+            df.shape
+        )
+
+    return on_host(quantile, df, probability)
 
 
 def chi2_tail(statistic: Array, df: Array | float) -> Array:

@@ -45,12 +45,12 @@ def half_widths(
 ) -> Array:
     """(..., times, curves), for the rows of the orthonormal basis at those times."""
     xp = namespace(rows)
-    stderr, df = covariance.errors(covariance.parts(design, rows, groups))
+    stderr, df = covariance.shares(design, rows, groups).errors()
     count = rows.shape[0]
     if not simultaneous or count == 1:
         return stderr * t_quantile(df, (1 + level) / 2)
-    neighbours = covariance.parts(design, rows[1:, :], groups, (rows[:-1, :], groups))
-    cosines = xp.sum(neighbours, axis=-3) / stderr[..., 1:, :] / stderr[..., :-1, :]
+    neighbours = covariance.shares(design, rows[1:, :], groups, (rows[:-1, :], groups)).total()
+    cosines = neighbours / stderr[..., 1:, :] / stderr[..., :-1, :]
     angles = xp.acos(xp.clip(xp.where(xp.isnan(cosines), 1.0, xp.abs(cosines)), 0.0, 1.0))
     length = xp.sum(angles, axis=-2, keepdims=True)
     critical = partial(_tube_quantile, 1 - level, count)

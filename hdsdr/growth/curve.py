@@ -95,7 +95,7 @@ def fit_model(
     means, estimate = solve_each(source, design, _summarize, estimator, *argument)
     data, covariance = Data(source, design, means, estimate.fault), estimate.covariance
     each_group = identity(len(design.names), means)
-    stderr, df = covariance.errors(covariance.parts(design, basis.to_raw, each_group))
+    stderr, df = covariance.shares(design, basis.to_raw, each_group).errors()
     strength = 0 * estimate.weight + (1 if estimate.strength is None else estimate.strength)
     return GrowthCurveFit(
         coef=data.result(basis.to_raw @ estimate.coef),

@@ -1,12 +1,16 @@
 """What every weight produces: coefficients of the orthonormal basis, and their covariance."""
 
+import math
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from hdsdr.backend.arrays import TINY, Array, namespace, side_by_side
 from hdsdr.backend.kernels import matmul
+from hdsdr.blocks.trees import tree_concat
 from hdsdr.growth.design import Design
 from hdsdr.growth.problem import Problem
+
+SLAB_VALUES = 2**17
 
 
 class Weight(IntEnum):
@@ -37,6 +41,35 @@ WEIGHTS = [
 ]
 
 
+class Shares(NamedTuple):
+    """Each class's share of the variances in a table of terms by groups."""
+
+    factors: list[tuple[Array, Array]]
+    """Pairs of shapes (..., classes, terms) and (..., classes, groups). Outer products add up."""
+    df: Array
+
+    def total(self) -> Array:
+        return sum(matmul(within.mT, between) for within, between in self.factors)
+
+    def errors(self) -> tuple[Array, Array]:
+        """Standard errors and Satterthwaite's degrees of freedom, a slab of terms at a time."""
+        within, between = self.factors[0]
+        count, size = within.shape[-1], max(SLAB_VALUES // math.prod(between.shape), 1)
+        slabs = [self._errors(slice(i, min(i + size, count))) for i in range(0, count, size)]
+        return tree_concat(slabs, axis=-2)
+
+    def _errors(self, terms: slice) -> tuple[Array, Array]:
+        xp, df = namespace(self.df), self.df[..., None, None]
+        parts = xp.abs(sum(a[..., terms, None] * b[..., None, :] for a, b in self.factors))
+        if parts.shape[-3] == 1:
+            variance = parts[..., 0, :, :]
+            return variance**0.5, xp.broadcast_to(df[..., 0, :, :], variance.shape)
+        parts += TINY
+        variance = xp.sum(parts, axis=-3)
+        parts /= variance[..., None, :, :]
+        return variance**0.5, 1 / xp.sum(parts**2 / df, axis=-3)
+
+
 class Covariance(NamedTuple):
     """Cov(vec B) = Σ over classes of (C_g + inflation) ⊗ noise_g, where C_g is the design's."""
 
@@ -47,12 +80,12 @@ class Covariance(NamedTuple):
     inflation: Array
     """(..., k, k): the price of estimating Σ in the exact conditional form; else zero."""
 
-    def parts(
+    def shares(
         self, design: Design, terms: Array, groups: Array, other: tuple[Array, Array] | None = None
-    ) -> Array:
-        """Each class's share, on axis -3, of the variances of terms @ B @ groups′.
+    ) -> Shares:
+        """Those of the variances of terms @ B @ groups′.
 
-        With `other` = (terms, groups), the covariances with those entries instead.
+        With `other` = (terms, groups), those of the covariances with these entries instead.
         """
         xp = namespace(self.noise)
         other_terms, other_groups = other or (terms, groups)
@@ -63,17 +96,7 @@ class Covariance(NamedTuple):
         between = (
             between + xp.sum(matmul(groups, self.inflation) * other_groups, axis=-1)[..., None]
         )
-        return within[..., None] * between.mT[..., None, :]
-
-    def errors(self, parts: Array) -> tuple[Array, Array]:
-        """Standard errors and Satterthwaite's degrees of freedom, from `parts`."""
-        xp, df = namespace(parts), self.df[..., None, None]
-        if parts.shape[-3] == 1:
-            variance = xp.abs(parts[..., 0, :, :])
-            return variance**0.5, xp.broadcast_to(df[..., 0, :, :], variance.shape)
-        parts = xp.abs(parts) + TINY
-        variance = xp.sum(parts, axis=-3)
-        return variance**0.5, 1 / xp.sum((parts / variance[..., None, :, :]) ** 2 / df, axis=-3)
+        return Shares([(within, between.mT)], self.df)
 
 
 class Distances(NamedTuple):

@@ -123,7 +123,7 @@ def extended_growth_curve(
         )
         report_faults(fault)
         data = Data(source, design, means, fault)
-        errors = [covariance.errors(covariance.parts(design, t.to_raw, t.columns)) for t in parts]
+        errors = [covariance.shares(design, t.to_raw, t.columns).errors() for t in parts]
         return ExtendedFit(
             coef=[data.result(term.to_raw @ coordinates @ term.columns.mT) for term in parts],
             stderr=[data.result(stderr) for stderr, _ in errors],

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, diagonal, namespace, pick, trace, working
+from hdsdr.backend.arrays import TINY, Array, diagonal, namespace, pick, to_host, trace, working
 from hdsdr.backend.kernels import add_gram, matmul, mirror, squared_norm, sum_squares, updated_gram
 from hdsdr.backend.random import child
 from hdsdr.backend.tails import normal_tail
+from hdsdr.growth.design import Design
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.growth.spread import Spread, gram_and_spread
 from hdsdr.growth.statistics import (
@@ -120,32 +121,45 @@ def _permutation(
     Permuting the rows of the design equals permuting those of the null model's residuals, so
     wide data are needed only through their Gram matrix.
     """
-    xp, design, (h, k) = namespace(short_gram), problem.design, hypothesis.rows.shape
+    xp, design, h = namespace(short_gram), problem.design, hypothesis.rows.shape[0]
     directions = matmul(design.solver.mT, hypothesis.rows.mT)
     null = problem.residuals.minus(-directions, contrasts.mT)
     inner = None if product is None else updated_gram(short_gram, product, contrasts, directions)
     within, between = trace(short_gram), squared_norm(contrasts)
     total, observed = within + between, between / (within + TINY)
 
-    n, columns = design.matrix.shape[0], xp.concat([directions, design.orthonormal], axis=1)
     generator, signs = (np.random.default_rng(child(seed, i)) for i in (0, 1))
     # No permutation changes the overall mean, so a hypothesis about it flips signs as well.
     flips = bool(xp.any(xp.abs(xp.sum(directions, axis=0)) > 1e-6))
-    exceeded = xp.zeros_like(within)
-    step = max(1, PERMUTED_SIZE // (n * (h + k) * int(np.prod(within.shape))))
+    axes = _moved_axes(design, directions, flips)
+    (k, n), exceeded = axes.shape, xp.zeros_like(within)
+    step = max(1, PERMUTED_SIZE // (n * k * int(np.prod(within.shape))))
     for start in range(0, count, step):
         size = min(step, count - start)
         orders = generator.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
-        x = pick(columns, orders.T.ravel())
+        x = pick(axes, orders.ravel(), axis=1)
         if flips:
-            x = x * working(signs.choice([-1, 1], (size, n)).T.reshape(-1, 1), x)
-        x = xp.reshape(x, (n, -1))
+            x = x * working(signs.choice([-1, 1], size * n), x)
+        x = xp.reshape(x, (-1, n)).mT
         if inner is None:
             squares = sum_squares(null.transposed_times(x), -2)
         else:
             squares = xp.sum(x * matmul(inner, x), axis=-2)
-        squares = xp.reshape(squares, (*within.shape, size, h + k))
-        left = total[..., None] - xp.sum(squares[..., h:], axis=-1)
-        larger = xp.sum(squares[..., :h], axis=-1) >= (1 - 1e-9) * observed[..., None] * left
+        squares = xp.reshape(squares, (*within.shape, k, size))
+        left = total[..., None] - xp.sum(squares, axis=-2)
+        larger = xp.sum(squares[..., :h, :], axis=-2) >= (1 - 1e-9) * observed[..., None] * left
         exceeded = exceeded + xp.sum(working(larger), axis=-1)
     return tail_outcome("permutation", observed * design.df / h, (1 + exceeded) / (1 + count))
+
+
+def _moved_axes(design: Design, directions: Array, flips: bool) -> Array:
+    """Orthonormal rows that span the design, with the span of `directions` first.
+
+    A constant that no permutation moves is left out: the null model's residuals have none of it.
+    """
+    span = to_host(design.orthonormal)
+    tested, constant = matmul(span.T, to_host(directions)), span.sum(axis=0)[:, None]
+    fixed = not flips and np.isclose(np.sum(constant**2), len(span), rtol=1e-12)
+    rotation = np.linalg.qr(np.hstack([tested, constant]), mode="complete")[0]
+    rotation = np.delete(rotation, tested.shape[1], axis=1) if fixed else rotation
+    return working(np.ascontiguousarray(matmul(span, rotation).T), directions)

@@ -77,6 +77,8 @@ class Hypothesis:
             count = xp.ones_like(owners[:1, :]) * self.rows.shape[-2]
             return count[0, :], count
         first = matmul(sum_squares(self.loadings, -2)[..., None, :], owners)[..., 0, :]
+        if self.rows.shape[-2] == 1:
+            return first, first[..., None] * first[..., None, :]
         return first, matmul(owners.mT, matmul(gram(self.loadings) ** 2, owners))
 
 

@@ -15,7 +15,7 @@ from hdsdr.growth.auto import auto_fit, weigh_crowd, weigh_subjects
 from hdsdr.growth.crowd import Crowd
 from hdsdr.growth.curve import NAMES, estimator_for
 from hdsdr.growth.design import Design
-from hdsdr.growth.estimate import Covariance, Estimate, Weight
+from hdsdr.growth.estimate import Covariance, Estimate, Shares, Weight
 from hdsdr.growth.nesting import Stratum
 from hdsdr.growth.pinv import pinv_fit, pinv_fits
 from hdsdr.growth.problem import Problem
@@ -40,22 +40,19 @@ class JointCovariance(NamedTuple):
                 blocks.append((one, other, first.covariance._replace(noise=cross)))
         return cls(blocks)
 
-    def parts(
+    def shares(
         self, design: Design, terms: Array, groups: Array, other: tuple[Array, Array] | None = None
-    ) -> Array:
+    ) -> Shares:
         def within(stratum: Stratum, terms: Array, groups: Array) -> tuple[Array, Array]:
             return terms[:, : stratum.size], groups @ stratum.projector
 
-        return sum(
-            block.parts(
-                design, *within(one, terms, groups), within(two, *(other or (terms, groups)))
-            )
+        other = other or (terms, groups)
+        each = [
+            block.shares(design, *within(one, terms, groups), within(two, *other))
             for one, two, block in self.blocks
-        )
-
-    def errors(self, parts: Array) -> tuple[Array, Array]:
-        """The first stratum has the smallest basis, and so the fewest degrees of freedom."""
-        return self.blocks[0][2].errors(parts)
+        ]
+        # The first stratum has the smallest basis, and so the fewest degrees of freedom.
+        return Shares([pair for shares in each for pair in shares.factors], each[0].df)
 
 
 def fit_strata(

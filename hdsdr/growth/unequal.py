@@ -69,6 +69,9 @@ def _wald(
         inverse = xp.reshape(xp.moveaxis(inverse, -3, -2), (*batch, h * h, r * r))
         traces = xp.sum(shares * matmul(_flat(noise), inverse.mT), axis=-1)
         sums = traces + traces**2
+    elif h == 1:  # G is a multiple of the class's whitened covariance, so all go at once
+        whitened = matmul(lower_gram(whitener)[..., None, :, :], noise)
+        sums = shares[..., 0] ** 2 * _two_traces(whitened)
     else:
         sums = _class_sums(whitener, noise, hypothesis)
     eta = d * (d + 1) / xp.sum(sums / df, axis=-1)
@@ -87,8 +90,12 @@ def _class_sums(whitener: Array, noise: Array, hypothesis: Hypothesis) -> Array:
         inner = gram(xp.reshape(matmul(loadings, slabs), (*batch, m * r, d)).mT)
         share = matmul(xp.reshape(inner, (*batch, m * r * m, r)), own)
         share = xp.reshape(share, (*batch, m * r, m * r))
-        sums.append(xp.sum(share * share.mT, axis=(-2, -1)) + trace(share) ** 2)
+        sums.append(_two_traces(share))
     return xp.stack(sums, axis=-1)
+
+
+def _two_traces(x: Array) -> Array:
+    return namespace(x).sum(x * x.mT, axis=(-2, -1)) + trace(x) ** 2
 
 
 def _flat(matrices: Array) -> Array:
