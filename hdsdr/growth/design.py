@@ -57,7 +57,7 @@ class Design:
     def fit(self, source: Source) -> Array:
         """`solver` times the source, in one pass."""
         if self._looks_up(source):
-            sums = source.reduce(_group_sums, along=[self.codes[:, None]], shared=[self.groups])
+            sums = source.reduce(group_sums, along=[self.codes[:, None]], shared=[self.groups])
             return sums / self.norms**2
         if self.factor is None:
             return Matrix.of(source).transposed_times(self.matrix).mT / self.norms**2
@@ -65,11 +65,15 @@ class Design:
 
     def residuals(self, source: Source, means: Array) -> Matrix:
         """The source less D @ means."""
-        if self._looks_up(source) and source.resident and math.prod(source.shape) <= HELD_VALUES:
+        if self.holds_residuals(source):
             centred = pick(-means, self.codes, axis=-2)
             centred += working(source.array)
             return Matrix.of(source.holding(centred))
         return Matrix(source, self.matrix, means)
+
+    def holds_residuals(self, source: Source) -> bool:
+        """Whether the groups are so many, and the data so small, that these are formed once."""
+        return self._looks_up(source) and source.resident and math.prod(source.shape) <= HELD_VALUES
 
     def _looks_up(self, source: Source) -> bool:
         """Whether finding each subject's group is much cheaper than a product with D."""
@@ -105,7 +109,7 @@ def build_design(design: Any, covariates: Any, n: int, p: int, *, equal_cov: boo
     return Design(matrix, factor, root, norms, n - k, slack[:, None], names, groups, codes, classes)
 
 
-def _group_sums(block: Array, codes: np.ndarray, count: int) -> Array:
+def group_sums(block: Array, codes: np.ndarray, count: int) -> Array:
     xp, groups = namespace(block), Grouping.of(codes[:, 0], count).split(working(block))
     return xp.stack([xp.sum(rows, axis=-2) for rows in groups], axis=-2)
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, diagonal, namespace, pick, to_host, trace, working
-from hdsdr.backend.kernels import add_gram, matmul, mirror, squared_norm, sum_squares, updated_gram
-from hdsdr.backend.random import child
+from hdsdr.backend.arrays import Array, diagonal, namespace, trace
+from hdsdr.backend.kernels import add_gram, matmul, mirror, squared_norm, sum_squares
 from hdsdr.backend.tails import normal_tail
-from hdsdr.growth.design import Design
+from hdsdr.growth.permutation import permutation_test
 from hdsdr.growth.problem import Fault, Problem, choose, with_fault
 from hdsdr.growth.spread import Spread, gram_and_spread
 from hdsdr.growth.statistics import (
@@ -21,7 +20,6 @@ from hdsdr.growth.unequal import unequal_test
 
 POOLED = (*CLASSICAL, "dempster", "l2", "schott", "fhw", "srivastava_du", "permutation")
 UNPOOLED = ("f_unequal", "l2_unequal")
-PERMUTED_SIZE = 2**22  # values in one round of permutations
 
 
 def compare_means(
@@ -58,7 +56,7 @@ def compare_means(
     elif method == "srivastava_du":
         outcome = _srivastava_du(problem, contrasts, short_gram)
     elif method == "permutation":
-        outcome = _permutation(
+        outcome = permutation_test(
             problem, hypothesis, contrasts, short_gram, product, permutations, seed
         )
     else:
@@ -105,61 +103,3 @@ def _srivastava_du(problem: Problem, contrasts: Array, short_gram: Array) -> Out
 def _standardized(columns: Array, contrasts: Array, rounding: Array) -> tuple[Array, Array]:
     units = _inverse_roots(sum_squares(columns, -1)[..., None], rounding)
     return add_gram(units * columns), squared_norm(units * contrasts)
-
-
-def _permutation(
-    problem: Problem,
-    hypothesis: Hypothesis,
-    contrasts: Array,
-    short_gram: Array,
-    product: Array | None,
-    count: int,
-    seed: np.random.SeedSequence,
-) -> Outcome:
-    """Freedman and Lane's test of the ratio of the between and within sums of squares.
-
-    Permuting the rows of the design equals permuting those of the null model's residuals, so
-    wide data are needed only through their Gram matrix.
-    """
-    xp, design, h = namespace(short_gram), problem.design, hypothesis.rows.shape[0]
-    directions = matmul(design.solver.mT, hypothesis.rows.mT)
-    null = problem.residuals.minus(-directions, contrasts.mT)
-    inner = None if product is None else updated_gram(short_gram, product, contrasts, directions)
-    within, between = trace(short_gram), squared_norm(contrasts)
-    total, observed = within + between, between / (within + TINY)
-
-    generator, signs = (np.random.default_rng(child(seed, i)) for i in (0, 1))
-    # No permutation changes the overall mean, so a hypothesis about it flips signs as well.
-    flips = bool(xp.any(xp.abs(xp.sum(directions, axis=0)) > 1e-6))
-    axes = _moved_axes(design, directions, flips)
-    (k, n), exceeded = axes.shape, xp.zeros_like(within)
-    step = max(1, PERMUTED_SIZE // (n * k * int(np.prod(within.shape))))
-    for start in range(0, count, step):
-        size = min(step, count - start)
-        orders = generator.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
-        x = pick(axes, orders.ravel(), axis=1)
-        if flips:
-            x = x * working(signs.choice([-1, 1], size * n), x)
-        x = xp.reshape(x, (-1, n)).mT
-        if inner is None:
-            squares = sum_squares(null.transposed_times(x), -2)
-        else:
-            squares = xp.sum(x * matmul(inner, x), axis=-2)
-        squares = xp.reshape(squares, (*within.shape, k, size))
-        left = total[..., None] - xp.sum(squares, axis=-2)
-        larger = xp.sum(squares[..., :h, :], axis=-2) >= (1 - 1e-9) * observed[..., None] * left
-        exceeded = exceeded + xp.sum(working(larger), axis=-1)
-    return tail_outcome("permutation", observed * design.df / h, (1 + exceeded) / (1 + count))
-
-
-def _moved_axes(design: Design, directions: Array, flips: bool) -> Array:
-    """Orthonormal rows that span the design, with the span of `directions` first.
-
-    A constant that no permutation moves is left out: the null model's residuals have none of it.
-    """
-    span = to_host(design.orthonormal)
-    tested, constant = matmul(span.T, to_host(directions)), span.sum(axis=0)[:, None]
-    fixed = not flips and np.isclose(np.sum(constant**2), len(span), rtol=1e-12)
-    rotation = np.linalg.qr(np.hstack([tested, constant]), mode="complete")[0]
-    rotation = np.delete(rotation, tested.shape[1], axis=1) if fixed else rotation
-    return working(np.ascontiguousarray(matmul(span, rotation).T), directions)
