@@ -78,9 +78,10 @@ def _resampled(fit: Fit, count: int, resamples: int, seed: SeedSequence) -> Iter
     starts, spans = np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
     # Whitening made the covariance plus the ridge the identity, so this is the ridge.
     ridge = (1 + FLOOR) * identity(solution.rank, rows) - gram(rows) / n
+    rows = pick(rows, order)  # in row order now, which is quicker to draw from
     for _ in range(resamples):
-        drawn = order[starts + rng.integers(spans)]
-        source = open_source(pick(rows, drawn), "X")
+        places = starts + rng.integers(spans)
+        source, drawn = open_source(pick(rows, places), "X"), order[places]
         yield solve(
             source, scores.resampled(drawn), solution.method, lambda _, x: inverse_root(x + ridge)
         ).directions(count)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, PPoly
 from scipy.optimize import least_squares
 
 from hdsdr.backend.arrays import TINY
-from hdsdr.backend.kernels import add_gram, mirror, sum_squares
+from hdsdr.backend.kernels import add_gram, mirror
 
 MOST_KNOTS, ROWS_PER_KNOT = 20, 6
 CAUTION = 1.4  # each degree of freedom counts this much, since plain GCV undersmooths
@@ -30,14 +30,15 @@ class Smooth(NamedTuple):
 class Spline:
     """A natural cubic spline in (t − origin) / scale. It goes on as a line beyond its knots."""
 
-    curve: CubicSpline
+    curve: PPoly
     origin: float
     scale: float
 
     def __call__(self, index: np.ndarray) -> np.ndarray:
         t = (np.asarray(index) - self.origin) / self.scale
-        inside = np.clip(t, self.curve.x[0], self.curve.x[-1])
-        return self.curve(inside) + self.curve(inside, 1) * (t - inside)
+        ends = self.curve.x[[0, -1]]
+        inside = np.clip(t, *ends)
+        return self.curve(inside) + np.where(t < inside, *self.curve(ends, 1)) * (t - inside)
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,10 @@ def smooth_link(index: np.ndarray, y: np.ndarray) -> Smooth:
     room = np.maximum(n - CAUTION * gains @ shares, 0)
     with np.errstate(divide="ignore"):
         gain = gains[-1 - np.argmin(((np.maximum(left, 0) + 1e-14) / room**2)[::-1])]
-    values = mean + size * modes @ (gain * loadings)
-    link = Spline(CubicSpline(knots, values, bc_type="natural"), origin, scale)
-    hat = CubicSpline(knots, modes * np.sqrt(gain), bc_type="natural")
-    leverage = np.concatenate([sum_squares(hat(t[rows]), -1) for rows in chunks])
+    pieces = basis.c @ (size * modes @ (gain * loadings))
+    pieces[-1] += mean
+    link = Spline(PPoly(pieces, knots), origin, scale)
+    leverage = _squared_length(basis.c @ (modes * np.sqrt(gain)), knots)(t)
     return Smooth(link, (y - link(index)) / np.maximum(1 - leverage, 0.05))
 
 
@@ -99,6 +100,12 @@ def given_link(
     if not np.isfinite(found := y - link(index)).all():
         raise ValueError("the link gives values that are not finite for every scale of the index")
     return Smooth(link, found * len(y) / (len(y) - 2))
+
+
+def _squared_length(coefficients: np.ndarray, knots: np.ndarray) -> PPoly:
+    """The sum of squares of many piecewise cubics as one polynomial, which is quick to evaluate."""
+    products = np.einsum("aij,bij->abi", coefficients, coefficients)
+    return PPoly(np.array([products[::-1].trace(offset) for offset in range(-3, 4)]), knots)
 
 
 def _roughness(basis: CubicSpline) -> np.ndarray:

@@ -9,6 +9,7 @@ from functools import cache
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "<NA>", "NULL", "null"]
 NO_NUMBER = {*MISSING, "na", ".", "-", "–", "?"}  # as labels, these may mean something
 SHOWN = 12
+CLEAR_LEAD = 50  # votes that settle the decimal mark
 
 
 def tidy(cell: object) -> str:
@@ -63,6 +64,8 @@ def decimal_mark(cells: Iterable[tuple[int, str]], separator: str | None) -> str
                 doubtful.setdefault(mark, (row, text))
             elif fits:
                 votes[fits[0]] += 1
+                if abs(votes["."] - votes[","]) >= CLEAR_LEAD:
+                    break
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     usual = "," if separator == ";" else "."

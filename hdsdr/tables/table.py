@@ -125,9 +125,8 @@ class Table:
     def numbers(self, columns: list[int]) -> np.ndarray:
         """An (n, len(columns)) float array with NaN for missing values. Text is an error."""
         span = range(columns[0], columns[-1] + 1)
-        block = self.frame.iloc[
-            :, slice(span.start, span.stop) if list(span) == columns else columns
-        ]
+        wanted = slice(span.start, span.stop) if list(span) == columns else columns
+        block = self.frame.iloc(axis=1)[wanted]  # a slice of rows too would copy each column
         plain = [i for i, column in enumerate(columns) if self.kinds[column] in "fiub"]
         if len(plain) == len(columns):
             narrow = self.kinds[columns[0]] == "f" and all(d == np.float32 for d in block.dtypes)
