@@ -57,7 +57,8 @@ def covariate_columns(covariates: Any, n: int) -> dict[str, np.ndarray]:
         table = (
             to_host(covariates) if hasattr(covariates, "dtype") else np.array(covariates, object)
         )
-        named = {f"covariate{j + 1}": column.tolist() for j, column in enumerate(table.T)}
+        each = table.T.tolist() if table.dtype == object else table.T
+        named = {f"covariate{j + 1}": column for j, column in enumerate(each)}
     else:
         named = {str(getattr(covariates, "name", None) or "covariate"): covariates}
     columns: dict[str, np.ndarray] = {}
@@ -75,7 +76,10 @@ def covariate_columns(covariates: Any, n: int) -> dict[str, np.ndarray]:
 
 
 def _is_text(values: Any, what: str) -> bool:
-    kinds = {isinstance(value, str | bytes) for value in values if not is_missing(value)}
+    cells = np.asarray(values, object)
+    if set(map(type, cells)) == {str}:
+        return True
+    kinds = {isinstance(cell, str | bytes) for cell in cells if not is_missing(cell)}
     if len(kinds) > 1:
         raise ValueError(f"{what} mixes numbers and text")
     return True in kinds

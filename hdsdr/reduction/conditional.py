@@ -25,11 +25,11 @@ def conditional_test(fit: Fit, columns: np.ndarray) -> tuple[float, float, float
     """The statistic, df and p-value."""
     source, method = fit.predictors.source, fit.solution.method
     xp, n = namespace(source.like), source.shape[0]
+    _check_room(len(columns), n, room := n - 1)
     tested, _, inverse = centre_columns(gather(source, columns).mT, stored_precision(source))
     tested, scored = (tested * inverse).mT, make_scores(fit.response, fit.settings, source.like)
     scores = targets = scored.dense()
     others = fit.predictors.principal.without(tested)
-    room = n - 1
     if others.variances.shape[0]:
         if method.second_order:  # an index bends with a new column through their product
             index = matmul(others.rows, others.solve(scored, method, fit.ridge).directions(1))
@@ -38,8 +38,7 @@ def conditional_test(fit: Fit, columns: np.ndarray) -> tuple[float, float, float
         removed = _orthonormal(xp.concat([x / xp.std(x, axis=0) for x in chosen], axis=1))
         tested, targets = (_beyond(removed, x) for x in (tested, targets))
         others, room = others.beyond(removed), room - removed.shape[1]
-    if tested.shape[1] >= room:
-        raise ValueError(f"{n} rows can test fewer than {room} columns at a time")
+        _check_room(len(columns), n, room)
     axes = others.rows / xp.sqrt(n * others.variances)
     if axes.shape[1]:
         tested, targets = (_residuals(axes, others.variances, x, room) for x in (tested, targets))
@@ -47,6 +46,11 @@ def conditional_test(fit: Fit, columns: np.ndarray) -> tuple[float, float, float
     if method.second_order:
         tests.append(_pillai(_orthonormal(tested**2), _orthonormal(scores), axes, n - 1))
     return best_of(tests)
+
+
+def _check_room(count: int, n: int, room: int) -> None:
+    if count >= room:
+        raise ValueError(f"{n} rows can test fewer than {room} columns at a time, not {count:,}")
 
 
 def _beyond(orthonormal: Array, x: Array) -> Array:

@@ -79,9 +79,10 @@ def read_columns(estimator: Any, columns: Any) -> np.ndarray:
     given: list[Any] = [columns] if isinstance(columns, str | Integral) else list(columns)
     if len(given) == p and all(isinstance(column, bool | np.bool_) for column in given):
         given = np.flatnonzero(given).tolist()
+    positions = {name: j for j, name in enumerate(predictor_names(estimator))}
     for column in given:
-        if isinstance(column, str) and column in (names := predictor_names(estimator)):
-            places.append(names.index(column))
+        if isinstance(column, str) and column in positions:
+            places.append(positions[column])
         elif (
             isinstance(column, Integral) and not isinstance(column, bool) and -p <= int(column) < p
         ):

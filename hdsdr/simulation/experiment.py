@@ -56,7 +56,7 @@ class Experiment:
             smaller = self._on_scores()
         elif self.estimator is not pinv_fit:
             return self  # leave-one-out terms need the subjects themselves
-        return smaller._on_summaries() if smaller.root.shape[1] <= df else smaller
+        return smaller._on_summaries() if smaller.mean.shape[1] <= df else smaller
 
     def batch_size(self, like: Array) -> int:
         return max(1, (GPU_BATCH if on_gpu(like) else CPU_BATCH) // int(np.prod(self.mean.shape)))
@@ -95,6 +95,8 @@ class Experiment:
 
     def on_principal_axes(self) -> "Experiment":
         """Every weight turns with the data, and along Σ's axes errors need no matrix product."""
+        if self.root.ndim == 1:
+            return self
         variances, axes = eigh(gram(self.root))
         if variances[0] < 1e-10 * variances[-1]:  # the small variances would be inaccurate
             return self
@@ -118,12 +120,14 @@ class Experiment:
             basis=replace(self.basis, orthonormal=eye),
             argument=(fixed._replace(solver=eye) if isinstance(fixed, Known) else eye,),
             mean=self.mean @ solver,
-            root=qr_triangle(self.root @ solver),
+            root=qr_triangle(
+                self.root @ solver if self.root.ndim > 1 else self.root[:, None] * solver
+            ),
         )
 
     def _on_summaries(self) -> "Experiment":
         """Rotate the subjects so that k rows hold the means and p rows hold all of S."""
-        design, p = self.design, self.root.shape[1]
+        design, p = self.design, self.mean.shape[1]
         rotation = np.vstack([design.orthonormal.T, np.zeros((p, len(design.matrix)))])
         orthonormal = rotation @ design.orthonormal
         rotated = replace(

@@ -11,7 +11,7 @@ import numpy as np
 from hdsdr.backend import random
 from hdsdr.backend.arrays import computing_on, is_device_array, to_host
 from hdsdr.backend.checks import as_finite, check_count, check_probability
-from hdsdr.backend.devices import empty_on
+from hdsdr.backend.devices import check_fits, empty_on
 from hdsdr.backend.display import Tabular
 from hdsdr.backend.threads import serial_blas
 from hdsdr.blocks.tasks import run_tasks
@@ -111,7 +111,7 @@ def simulate(
     coef : (q, k) array, optional
         The true coefficients; by default zero, so that `power` is the level of the test.
     sigma : (p, p) array or one of `hdsdr.datasets.COVARIANCES`, optional
-        By default the identity.
+        By default the identity. Any other needs room for four matrices of that size.
     scales : one number per group, optional
         Multiply the errors of each group.
     tail_df : float, optional
@@ -153,17 +153,15 @@ def simulate(
         raise ValueError("design needs a label for each subject, as in [1] * 20 + [2] * 20")
     n, p = len(to_host(design)), _length(basis, sigma, times)
     with computing_on(like), serial_blas() if p <= SERIAL_SETUP else nullcontext():
-        host = np.empty(0)
         between = build_design(design, covariates, n, p, equal_cov=shares_cov(weight, equal_cov))
         within = build_basis(basis, times, n, p)
         coef = _true_coef(coef, (len(within.names), len(between.names)))
-        sigma = covariance(sigma, p) if isinstance(sigma, str) else sigma
         experiment = Experiment(
             between,
             within,
             *estimator_for(weight, penalty, within.orthonormal),
             mean=between.matrix @ (within.orthonormal @ np.linalg.solve(within.to_raw, coef)).T,
-            root=covariance_factor(sigma, p, host, "sigma").T,
+            root=_root(sigma, p),
             scales=_subject_scales(scales, between),
             tail_df=tail_df,
             hypothesis=(term_rows(within, terms)[0], group_rows(between, groups)[0]),
@@ -183,6 +181,17 @@ def _length(basis: Any, sigma: Any, times: Any) -> int:
         if shape := getattr(given, "shape", None) or np.shape(given):
             return shape[0]
     raise ValueError("the number of time points is unknown: give times, or a matrix basis or sigma")
+
+
+def _root(sigma: Any, p: int) -> np.ndarray:
+    """As `Experiment.root`."""
+    host = np.empty(0)
+    if isinstance(sigma, str):
+        if sigma == "identity":
+            return np.ones(p)
+        check_fits(4 * 8 * p**2, f"the covariance {sigma!r} at {p:,} times", host)
+        sigma = covariance(sigma, p)
+    return covariance_factor(sigma, p, host, "sigma").T
 
 
 def _true_coef(coef: Any, shape: tuple[int, int]) -> np.ndarray:

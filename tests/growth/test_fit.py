@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -131,3 +132,17 @@ def test_changing_y_afterwards_never_gives_a_wrong_answer(rng):
     assert_allclose(fits[0].sigma, expected)
     with pytest.raises(ValueError, match="changed since the fit"):
         _ = fits[1].sigma
+
+
+def test_bands_of_many_groups_are_t_intervals_in_bounded_memory(rng):
+    Y, labels = rng.normal(size=(400, 1000)), np.arange(400) // 4
+    fit = hdsdr.growth_curve(Y, labels, 2, weight="identity", equal_cov=False)
+    tracemalloc.start()
+    band = fit.band()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    basis = np.linalg.qr(np.vander(np.linspace(-1, 1, 1000), 3))[0]
+    smooth = (Y @ basis @ basis.T).reshape(100, 4, 1000)
+    half = stats.t.ppf(0.975, 3) * stats.sem(smooth, axis=1)
+    assert_allclose(band.upper, smooth.mean(axis=1) + half, atol=1e-10)
+    assert peak < 30 * band.upper.nbytes

@@ -212,3 +212,9 @@ def test_results_print_and_convert():
     assert (
         fit.bootstrap(n_resamples=5).to_frame().loc[(2, "x3"), "estimate"] == fit.components_[1, 3]
     )
+
+
+def test_too_many_columns_to_test(rng):
+    X = rng.normal(size=(30, 400))
+    with pytest.raises(ValueError, match="fewer than 29 columns at a time, not 200"):
+        hdsdr.SIR(1).fit(X, X[:, 0]).coordinate_test(range(200))

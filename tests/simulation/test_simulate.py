@@ -64,3 +64,18 @@ def test_sample_size_matches_the_t_test():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("weight", ["auto", "identity", "pinv"])
+@pytest.mark.parametrize("p", [5, 40])
+def test_the_default_covariance_is_the_identity_matrix(weight, p):
+    options = {"times": range(p), "weight": weight, "replicates": 20, "rng": 0}
+    default, given = (hdsdr.simulate([0, 1] * 8, sigma=x, **options) for x in (None, np.eye(p)))
+    assert_allclose([default.bias, default.stderr], [given.bias, given.stderr], rtol=1e-6)
+
+
+def test_long_curves_need_no_square_matrix_or_are_refused_at_once():
+    options = {"times": np.arange(300_000), "replicates": 2, "rng": 0, "weight": "pinv"}
+    assert np.isfinite(hdsdr.simulate([0, 1] * 4, **options).stderr).all()
+    with pytest.raises(ValueError, match="'ar1' at 300,000 times would need"):
+        hdsdr.simulate([0, 1] * 4, sigma="ar1", **options)
