@@ -6,6 +6,7 @@ A case takes (n, p) and gives hdsdr's call and the baseline's.
 import io
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import GridSearchCV
 from statsmodels.regression import dimred
+from statsmodels.stats import multivariate
 
 import hdsdr
 from bench import peers
@@ -29,6 +31,8 @@ from hdsdr.datasets.index_models import factor_indices
 
 CURVES = [(36, 9), (350, 420), (130, 15_000)]
 SQUARE = [(36, 9), (700, 160), (2000, 700)]
+TALL = [(60, 9), (7000, 60), (300_000, 15)]
+CROWDED = [(50, 9), (600, 30), (2000, 120)]
 PREDICTORS = [(240, 7), (12_000, 70), (160, 2500)]
 CASES = {}
 
@@ -77,6 +81,52 @@ for name, call in {
 }.items():
     case(f"fit.{name}", "the plain S⁺ route", CURVES)(partial(on_fit, call))
 case("fit.sigma and loglik", "the plain S⁺ route", SQUARE)(partial(on_fit, lambda f: f.loglik))
+
+
+@case("growth_curve, covariates in a frame", "pandas dummies, the plain S⁺ route", TALL)
+def covariates(n, p):
+    (Y, labels, D, A), rng = peers.problem(n, p), np.random.default_rng(1)
+    frame = pd.DataFrame({"age": rng.normal(size=n), "site": rng.choice(list("xyz"), n)})
+
+    def plain():
+        return peers.numpy_pinv(Y, np.c_[D, pd.get_dummies(frame, drop_first=True, dtype=float)], A)
+
+    return partial(hdsdr.growth_curve, Y, labels, 2, covariates=frame), plain
+
+
+@case("fit.test_pairs, groups of 10", "a loop of statsmodels' T²", CROWDED)
+def many_pairs(n, p):
+    fit, Y, _, _, A = fitted(n, p, n // 10)
+    groups = np.split(Y @ A, n // 10)
+    return fit.test_pairs, lambda: [
+        multivariate.test_mvmean_2indep(*two) for two in combinations(groups, 2)
+    ]
+
+
+@case("fit.band, groups of 10", "the plain S⁺ route", CROWDED)
+def many_bands(n, p):
+    fit, Y, _, D, A = fitted(n, p, n // 10)
+    return fit.band, plain_fit(Y, D, A)
+
+
+@case("manova permutation, groups of 10", "a loop of group sums", CROWDED)
+def many_permuted(n, p):
+    (Y, labels, _, _), rng = peers.problem(n, p, groups=n // 10), np.random.default_rng(0)
+
+    def loop():
+        shuffled = (Y[rng.permutation(n)] for _ in range(999))
+        return [np.sum(np.add.reduceat(rows, np.arange(0, n, 10)) ** 2) for rows in shuffled]
+
+    return partial(hdsdr.manova, Y, labels, "permutation"), loop
+
+
+@case("simulate, 20 replicates", "the plain S⁺ route in a loop", [(36, 9), (90, 700), (40, 30_000)])
+def simulation(n, p):
+    (Y, labels, D, A), rng = peers.problem(n, p), np.random.default_rng(0)
+    return (
+        partial(hdsdr.simulate, labels, 2, times=np.arange(p), replicates=20, progress=False),
+        lambda: [plain_fit(rng.normal(size=Y.shape), D, A)() for _ in range(20)],
+    )
 
 
 @case("theory.precision", "numpy.linalg.pinv", SQUARE)

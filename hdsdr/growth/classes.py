@@ -7,7 +7,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, namespace
 from hdsdr.backend.grouping import Grouping
-from hdsdr.backend.kernels import matmul
+from hdsdr.backend.kernels import matmul, qr_triangle
 
 LEAST_DF = 2 - 1e-9  # a group with less borrows the covariance of all subjects
 
@@ -91,8 +91,8 @@ def _loadings(
     """Compress each class's columns of (D′D)⁻¹D′ to their rank, so that no result is n × n."""
     parts = []
     for g in range(codes.max() + 1):
-        rows = orthonormal[codes == g]
+        rows = orthonormal.T.compress(codes == g, axis=1).T  # along its memory
         used = rows.any(axis=0)
-        _, values, vectors = np.linalg.svd(rows[:, used], full_matrices=False)
+        _, values, vectors = np.linalg.svd(qr_triangle(rows[:, used]), full_matrices=False)
         parts.append(root[:, used] @ (vectors.T * values)[:, values > 1e-10])
     return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, namespace, pick, to_host, trace, working
-from hdsdr.backend.kernels import matmul, squared_norm, sum_squares, updated_gram
+from hdsdr.backend.kernels import matmul, qr, squared_norm, sum_squares, updated_gram
 from hdsdr.backend.random import child
 from hdsdr.growth.design import Design, group_sums
 from hdsdr.growth.problem import Problem
@@ -80,7 +80,8 @@ def _rotation(design: Design, directions: Array, flips: bool) -> Array:
     """
     span = to_host(design.orthonormal)
     tested, constant = matmul(span.T, to_host(directions)), span.sum(axis=0)[:, None]
-    rotation = np.linalg.qr(np.hstack([tested, constant]), mode="complete")[0]
+    k = len(tested)
+    rotation = qr(np.hstack([tested, constant, np.eye(k)])[:, :k])[0]  # orthogonal at any rank
     if not flips and math.isclose(np.sum(constant**2), len(span), rel_tol=1e-12):
         rotation = np.delete(rotation, tested.shape[1], axis=1)
     return working(rotation, directions)
