@@ -29,10 +29,13 @@ def race(benchmark, record):
     """
 
     def run(case, ours, peers, target=1.0, peak=peak_bytes, **columns):
+        # Two turns each, as in `in_turns`. The plugin takes our second, and keeps its statistics.
         times = {name: best_time(peer) for name, peer in peers.items()}
+        first = best_time(ours)
+        times = {name: min(times[name], best_time(peer)) for name, peer in peers.items()}
         fastest = min(times, key=times.get)
         benchmark.pedantic(ours, rounds=max(warm_up(ours)[1], 1))
-        times["hdsdr"] = benchmark.stats.stats.min
+        times["hdsdr"] = min(first, benchmark.stats.stats.min)
         speedup = times[fastest] / times["hdsdr"]
         record(
             {

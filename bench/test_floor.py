@@ -6,7 +6,7 @@ import pytest
 
 import hdsdr
 from bench import peers
-from bench.timing import best_time
+from bench.timing import in_turns
 
 
 @pytest.mark.parametrize("short", [300, 600, 1500])
@@ -16,9 +16,7 @@ def test_floor(record, short):
         n, p = round(short / min(ratio, 1)), round(short * max(ratio, 1))
         Y, labels, _, _ = peers.problem(n, p)
         fit = partial(hdsdr.growth_curve, Y, labels, 2, weight="pinv")
-        # Taken in turns, since the machine's own speed drifts.
-        turns = [(best_time(fit), best_time(partial(peers.floor, Y))) for _ in range(2)]
-        ours, floor = map(min, zip(*turns, strict=True))
+        ours, floor = in_turns(fit, partial(peers.floor, Y))
         missed = ours / floor > (2.5 if 1 <= ratio <= 2 else 2)
         row[f"p/n = {ratio}"] = f"{ours / floor:.2f}" + " (missed)" * missed
     record(row)

@@ -24,7 +24,7 @@ from statsmodels.stats import multivariate
 import hdsdr
 from bench import peers
 from bench.report import cell
-from bench.timing import SMALL, best_time, peak_bytes
+from bench.timing import SMALL, in_turns, peak_bytes
 from hdsdr import plot, tables, theory
 from hdsdr.datasets import covariance
 from hdsdr.datasets.index_models import factor_indices
@@ -291,7 +291,7 @@ def compare(record):
         row = {"Call": name, "Baseline": baseline}
         for column, (n, p) in zip(("Small", "Medium", "Large"), shapes, strict=True):
             calls = make(n, p)
-            ours, theirs = map(best_time, calls)
+            ours, theirs = in_turns(*calls)
             missed = theirs / ours < (SMALL if column == "Small" else 1)
             row[column] = f"{cell(1e3 * ours)} ({cell(theirs / ours)}×{', missed' * missed})"
         sizes = ", ".join(f"{n:,} × {p:,}" for n, p in shapes)

@@ -6,7 +6,7 @@ import pytest
 
 import hdsdr
 from bench import peers
-from bench.timing import best_time, peak_bytes
+from bench.timing import in_turns, peak_bytes
 
 CALLS = {
     "growth_curve": lambda Y, labels: hdsdr.growth_curve(Y, labels),
@@ -26,7 +26,7 @@ def test_tenfold(record, name):
         "Wide": [(100, 10_000), (100, 100_000)],
     }.items():
         runs = [partial(CALLS[name], *peers.problem(*size)[:2]) for size in sizes]
-        for measure, take in {"time": best_time, "memory": peak_bytes}.items():
-            small, large = map(take, runs)
+        found = {"time": in_turns(*runs), "memory": map(peak_bytes, runs)}
+        for measure, (small, large) in found.items():
             row[f"{shape}, {measure}"] = f"{large / small:.1f}" + " (missed)" * (large > 12 * small)
     record(row)

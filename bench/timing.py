@@ -30,6 +30,12 @@ def best_time(function):
     return min([first, *(timed(function) for _ in range(rounds))])
 
 
+def in_turns(*functions):
+    """The best time of each over two turns, since the machine's own speed drifts."""
+    turns = [list(map(best_time, functions)) for _ in range(2)]
+    return list(map(min, *turns))
+
+
 def peak_bytes(function):
     tracemalloc.start()
     function()
