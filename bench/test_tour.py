@@ -31,6 +31,7 @@ def case(name, n, p, form=""):
         (40, 90, "data frame", 2, 3),
         (700, 650, "float32", 3, 4),
         (400, 9000, "Fortran order", 4, 6),
+        (4000, 100, "", 2, 3),
         (60_000, 120, "data frame", 3, 3),
         (9000, 350, "float32", 3, 4),
         (400_000, 25, "Fortran order", 2, 4),
