@@ -118,3 +118,9 @@ def pick(x: Array, indices: Array, axis: int = 0) -> Array:
     if isinstance(x, np.ndarray) and not x.flags.c_contiguous:
         return x[(*[slice(None)] * axis, indices)]  # `take` would first copy all of `x`
     return namespace(x).take(x, move(indices, x), axis=axis)
+
+
+def cuts(length: int, size: int) -> list[slice]:
+    """Slices that cover an axis, of `size` entries but at least one."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -24,9 +24,8 @@ def t_quantile(df: Array, probability: float) -> Array:
     def quantile(df: Array, p: Array) -> Array:
         # Each is a search, and a band has the same df at every time.
         distinct, places = np.unique(df.ravel(), return_inverse=True)
-        return np.where(np.isinf(distinct), ndtri(p), stdtrit(distinct, p))[places].reshape(
-            df.shape
-        )
+        found = np.where(np.isinf(distinct), ndtri(p), stdtrit(distinct, p))
+        return found[places].reshape(df.shape)
 
     return on_host(quantile, df, probability)
 

@@ -11,6 +11,7 @@ import numpy as np
 from hdsdr.backend.arrays import (
     Array,
     computing_on,
+    cuts,
     filled,
     move,
     namespace,
@@ -125,7 +126,7 @@ class Source:
                 result = one.map_problems(function) if slab.ndim > 3 else function(one)
                 return tree_map(lambda x: x[None, ...], result)
 
-        slabs = _cuts(self.shape[0], max(size, 1))
+        slabs = cuts(self.shape[0], size)
         threads = size > 1 and isinstance(self.like, np.ndarray)
         return tree_concat(run_here(run, slabs, "problems", self.progress, threads=threads), axis=0)
 
@@ -157,19 +158,15 @@ class Source:
         rows = self._rows_per_block()
         if self.resident and rows >= self.long:
             return [(self.array.mT if self.wide else self.array, *along)]
-        cuts = _cuts(self.long, rows)
-        return with_progress(self._read(cuts, along), len(cuts), "blocks", self.progress)
+        slices = cuts(self.long, rows)
+        return with_progress(self._read(slices, along), len(slices), "blocks", self.progress)
 
-    def _read(self, cuts: list[slice], along: Sequence[Array]) -> Iterator[Sequence[Array]]:
-        for rows in cuts:
+    def _read(self, slices: list[slice], along: Sequence[Array]) -> Iterator[Sequence[Array]]:
+        for rows in slices:
             block = move(
                 self.array[..., rows] if self.wide else self.array[..., rows, :], self.like
             )
             yield block.mT if self.wide else block, *(x[..., rows, :] for x in along)
-
-
-def _cuts(length: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def _absorb(

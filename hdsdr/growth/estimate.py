@@ -4,7 +4,7 @@ import math
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from hdsdr.backend.arrays import TINY, Array, namespace, side_by_side
+from hdsdr.backend.arrays import TINY, Array, cuts, namespace, side_by_side
 from hdsdr.backend.kernels import matmul
 from hdsdr.blocks.trees import tree_concat
 from hdsdr.growth.design import Design
@@ -54,9 +54,8 @@ class Shares(NamedTuple):
     def errors(self) -> tuple[Array, Array]:
         """Standard errors and Satterthwaite's degrees of freedom, a slab of terms at a time."""
         within, between = self.factors[0]
-        count, size = within.shape[-1], max(SLAB_VALUES // math.prod(between.shape), 1)
-        slabs = [self._errors(slice(i, min(i + size, count))) for i in range(0, count, size)]
-        return tree_concat(slabs, axis=-2)
+        slabs = cuts(within.shape[-1], SLAB_VALUES // math.prod(between.shape))
+        return tree_concat([self._errors(terms) for terms in slabs], axis=-2)
 
     def _errors(self, terms: slice) -> tuple[Array, Array]:
         xp, df = namespace(self.df), self.df[..., None, None]

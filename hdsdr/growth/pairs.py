@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, identity, namespace, pick, to_host, working
+from hdsdr.backend.arrays import Array, cuts, identity, namespace, pick, to_host, working
 from hdsdr.backend.kernels import matmul
 from hdsdr.blocks.trees import tree_concat
 from hdsdr.growth.design import Design
@@ -50,5 +50,5 @@ def pair_tests(
             invertible=invertible,
         )
 
-    size = max(SLAB_VALUES // (math.prod(batch) * (k + count**2 + count * r**2)), 1)
-    return tree_concat([test(pairs[i : i + size]) for i in range(0, len(pairs), size)], axis=-1)
+    size = SLAB_VALUES // (math.prod(batch) * (k + count**2 + count * r**2))
+    return tree_concat([test(pairs[slab]) for slab in cuts(len(pairs), size)], axis=-1)

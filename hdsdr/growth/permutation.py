@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, namespace, pick, to_host, trace, working
+from hdsdr.backend.arrays import TINY, Array, cuts, namespace, pick, to_host, trace, working
 from hdsdr.backend.kernels import matmul, qr, squared_norm, sum_squares, updated_gram
 from hdsdr.backend.random import child
 from hdsdr.growth.design import Design, group_sums
@@ -62,10 +62,9 @@ def permutation_test(
         return sum_squares(xp.reshape(matmul(rotation.mT, means), (*within.shape, k, -1, p)), -1)
 
     explained, width = (moving_design, k) if held is None else (moving_subjects, p)
-    step = max(1, PERMUTED_SIZE // (n * width * math.prod(within.shape)))
     exceeded = xp.zeros_like(within)
-    for start in range(0, count, step):
-        orders = np.tile(np.arange(n), (min(step, count - start), 1))
+    for slab in cuts(count, PERMUTED_SIZE // (n * width * math.prod(within.shape))):
+        orders = np.tile(np.arange(n), (slab.stop - slab.start, 1))
         squares = explained(generator.permuted(orders, axis=1))
         left = total[..., None] - xp.sum(squares, axis=-2)
         larger = xp.sum(squares[..., :h, :], axis=-2) >= (1 - 1e-9) * observed[..., None] * left

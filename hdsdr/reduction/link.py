@@ -11,7 +11,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline, PPoly
 from scipy.optimize import least_squares
 
-from hdsdr.backend.arrays import TINY
+from hdsdr.backend.arrays import TINY, cuts
 from hdsdr.backend.kernels import add_gram, mirror
 
 MOST_KNOTS, ROWS_PER_KNOT = 20, 6
@@ -61,7 +61,7 @@ def smooth_link(index: np.ndarray, y: np.ndarray) -> Smooth:
     # Knots are data values, and far enough apart for a well-conditioned penalty.
     knots = np.union1d(np.quantile(t, levels, method="nearest").round(3), [0.0, 1.0])
     basis = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
-    chunks = [slice(start, start + CHUNK) for start in range(0, n, CHUNK)]
+    chunks = cuts(n, CHUNK)
     mean, size = y.mean(), np.ptp(y) or 1.0
     target = (y - mean) / size
     sums = mirror(sum(add_gram(np.column_stack([basis(t[rows]), target[rows]])) for rows in chunks))
