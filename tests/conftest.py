@@ -35,6 +35,7 @@ class Backend:
         *(["strict"] if find_spec("array_api_strict") else []),
         *(["torch"] if find_spec("torch") else []),
         pytest.param("cupy", marks=pytest.mark.gpu),
+        *([pytest.param("torch_cuda", marks=pytest.mark.gpu)] if find_spec("torch") else []),
     ]
 )
 def backend(request):
@@ -44,10 +45,13 @@ def backend(request):
         # device1 refuses conversion to NumPy; the flags refuse whatever would wait for a GPU.
         with xp.ArrayAPIStrictFlags(boolean_indexing=False, data_dependent_shapes=False):
             yield Backend(xp.empty(0, device=xp.Device("device1")))
-    elif request.param == "torch":
+    elif request.param.startswith("torch"):
         import torch
 
-        yield Backend(torch.empty(0))
+        device = "cpu" if request.param == "torch" else "cuda"
+        if device == "cuda" and not torch.cuda.is_available():
+            pytest.skip("this PyTorch has no CUDA")
+        yield Backend(torch.empty(0, device=device))
     else:
         yield Backend(empty_on({"numpy": "cpu", "cupy": "cuda"}[request.param]))
 
