@@ -32,7 +32,11 @@ def scratch(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, pytest.param(ROOT / "docs/scale.md", marks=pytest.mark.gpu, id="on a GPU")],
+    ids=lambda page: page.name,
+)
 def test_examples_run(page):
     """A Python block may name packages that it needs, and runs if they and a GPU are there."""
     names = {"__name__": "example"}

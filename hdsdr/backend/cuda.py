@@ -8,9 +8,11 @@ from cupy import cublas
 from cupyx.scipy.linalg import solve_triangular
 from numpy.random import SeedSequence
 
-from hdsdr.backend.arrays import Array
+from hdsdr.backend.arrays import TINY, Array
 
 JACOBI_SIDE = 32  # CuPy solves a batch by Jacobi sweeps, which are slow on larger matrices
+SMALL_QR = 2**22  # multiplications, up to which cuSOLVER's time is that of its launches
+PROBLEMS_PER_COLUMN = 8  # from here on, launches for each column are fewer than for each matrix
 
 
 def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = False) -> Array:
@@ -18,7 +20,8 @@ def subtract_product(a: Array, left: Array, right: Array, *, overwrite: bool = F
         return NotImplemented
     if a.strides[0] > a.strides[1]:
         return subtract_product(a.T, right.T, left.T, overwrite=overwrite).T
-    out = a.astype(cupy.float64, order="F", copy=not overwrite)
+    # CuPy copies into row order five times faster than into column order.
+    out = a.T.astype(cupy.float64, order="C", copy=not overwrite).T
     left, right = cupy.asfortranarray(left), cupy.asfortranarray(right)
     return cublas.gemm("N", "N", left, right, out=out, alpha=-1.0, beta=1.0)
 
@@ -65,8 +68,41 @@ def invert_lower(lower: Array, *, overwrite: bool = False) -> Array:
     return solve_lower(lower, cupy.eye(lower.shape[-1]))
 
 
+def qr(a: Array) -> tuple[Array, Array]:
+    if not _many_small(a):
+        return NotImplemented
+    triangle, reflectors = _householder(a)
+    orthonormal = cupy.tile(cupy.eye(a.shape[-2], len(reflectors)), (*a.shape[:-2], 1, 1))
+    for j in reversed(range(len(reflectors))):
+        _reflect(orthonormal[..., j:, j:], reflectors[j])
+    return orthonormal, triangle
+
+
 def qr_triangle(a: Array) -> Array:
-    return cupy.linalg.qr(a, mode="r")
+    return _householder(a)[0] if _many_small(a) else cupy.linalg.qr(a, mode="r")
+
+
+def _many_small(a: Array) -> bool:
+    """CuPy factors a batch one matrix at a time, which takes seconds for 100,000 small ones."""
+    *batch, rows, columns = a.shape
+    return 0 < rows * columns**2 <= SMALL_QR and math.prod(batch) >= PROBLEMS_PER_COLUMN * columns
+
+
+def _householder(a: Array) -> tuple[Array, list[Array]]:
+    """The triangle, and the v of each reflection I − v v′: a column of all matrices at a time."""
+    a, reflectors = a.copy(), []
+    for j in range(min(a.shape[-2:])):
+        column = a[..., j:, j : j + 1]
+        v = column / (cupy.abs(column).max(axis=-2, keepdims=True) + TINY)  # safe to square
+        v[..., :1, :] += cupy.copysign((v * v).sum(axis=-2, keepdims=True) ** 0.5, v[..., :1, :])
+        v *= (2 / ((v * v).sum(axis=-2, keepdims=True) + TINY)) ** 0.5
+        _reflect(a[..., j:, j:], v)
+        reflectors.append(v)
+    return cupy.triu(a[..., : len(reflectors), :]), reflectors
+
+
+def _reflect(x: Array, v: Array) -> None:
+    x -= v * (v.swapaxes(-1, -2) @ x)
 
 
 def eigh(a: Array) -> tuple[Array, Array]:

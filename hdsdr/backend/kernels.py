@@ -6,7 +6,7 @@ that one bad problem cannot stop a batch.
 
 import math
 
-from hdsdr.backend.arrays import Array, cast, diagonal, filled, identity, namespace
+from hdsdr.backend.arrays import TINY, Array, cast, diagonal, filled, identity, namespace, on_gpu
 from hdsdr.backend.dispatch import kernel
 
 
@@ -143,7 +143,12 @@ def solves_fast(a: Array) -> bool:
 @kernel
 def qr(a: Array) -> tuple[Array, Array]:
     """The thin QR factorisation."""
-    orthonormal, triangle = namespace(a).linalg.qr(a)
+    xp = namespace(a)
+    if a.ndim > 2 and on_gpu(a):  # PyTorch's batched routine overflows on entries beyond 1e±154
+        units = xp.max(xp.abs(a), axis=-2, keepdims=True) + TINY
+        orthonormal, triangle = xp.linalg.qr(a / units)
+        return orthonormal, triangle * units
+    orthonormal, triangle = xp.linalg.qr(a)
     return orthonormal, triangle
 
 

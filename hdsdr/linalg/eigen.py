@@ -14,6 +14,7 @@ from hdsdr.backend.arrays import (
     identity,
     is_device_array,
     namespace,
+    on_gpu,
     result_dtype,
     working,
 )
@@ -33,6 +34,7 @@ from hdsdr.linalg.lanczos import (
 )
 
 LEAST_ITERATIVE_SIZE = 256
+LEAST_ITERATIVE_ON_GPU = 4096  # for one matrix: a step there costs its launches, whatever the size
 LEAST_PRODUCTS_PER_PAIR = 8  # with room for fewer, iteration is not worth trying
 POWER_STEPS = 10
 LARGEST_FORMED = 4096  # an operator up to this size is written out if iteration stalls
@@ -106,7 +108,8 @@ def _of_matrix(M: Array, k: int, by: str) -> tuple[Array, Array]:
         check_finite(M, "M")
         check_symmetric(M, "M")
     budget = size // 6  # products: about a third of the time of the direct method
-    if size >= LEAST_ITERATIVE_SIZE and budget >= LEAST_PRODUCTS_PER_PAIR * k:
+    least = LEAST_ITERATIVE_ON_GPU if M.ndim == 2 and on_gpu(M) else LEAST_ITERATIVE_SIZE
+    if size >= least and budget >= LEAST_PRODUCTS_PER_PAIR * k:
         steps = POWER_STEPS * (by == "magnitude" and size < LEAST_NARROW_SIZE)
         operator = Operator(partial(symmetric_times, M), M.shape, filled((), 0.0, M), steps)
         if pairs := lanczos(operator, k, by, budget):

@@ -154,3 +154,16 @@ def test_eigenpairs(run, draw):
                 assert_all([values], expected)
                 assert_all([S @ vectors], vectors * values[..., None, :])
                 assert np.abs(vectors.mT @ vectors - np.eye(values.shape[-1])).max() < 1e-12
+
+
+@pytest.mark.parametrize("shape", [(60, 9, 4), (8, 9, 3, 5), (40, 1, 1)])
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_qr_of_many_small_matrices_of_any_rank(backend, rng, shape, unit):
+    a = rng.normal(size=shape)
+    a[0], a[1, ..., 0], a[2, ..., -1] = 0, 0, a[2, ..., 0]
+    orthonormal, triangle = map(backend.host, kernels.qr(backend(a * unit)))
+    alone = backend.host(kernels.qr_triangle(backend(a * unit))) / unit
+    assert_allclose(orthonormal @ triangle / unit, a, atol=1e-13)
+    assert_allclose(orthonormal.mT @ orthonormal - np.eye(min(shape[-2:])), 0, atol=1e-13)
+    assert_allclose(alone.mT @ alone, a.mT @ a, atol=1e-12)
+    assert not np.tril([triangle, alone], -1).any()
