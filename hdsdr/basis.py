@@ -121,6 +121,11 @@ def as_times(times: Any) -> np.ndarray:
     return values
 
 
+def as_time_or_times(times: Any) -> np.ndarray:
+    """`as_times`, where a single time may stand alone."""
+    return as_times([times] if np.ndim(times) == 0 else times)
+
+
 def from_function(
     evaluate: Callable[[np.ndarray], np.ndarray], times: np.ndarray, names: list[str]
 ) -> BasisMatrix:

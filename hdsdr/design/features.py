@@ -8,7 +8,7 @@ from numpy.polynomial.legendre import leggauss
 from hdsdr.backend.arrays import Array, cuts, to_host, working
 from hdsdr.backend.checks import check_choice
 from hdsdr.backend.kernels import matmul
-from hdsdr.basis import as_times
+from hdsdr.basis import as_time_or_times
 from hdsdr.design.functions import Basis
 from hdsdr.design.visits import neighbours
 
@@ -19,7 +19,7 @@ STEP = 1e-6  # of a difference quotient, as a share of the span of the times
 def feature_rows(basis: Basis, of: str, at: Any) -> tuple[np.ndarray, Array]:
     """The time of each feature (NaN if it has none), and its row for the orthonormal basis."""
     check_choice(of, "of", FEATURES)
-    at = None if at is None else as_times([at] if np.ndim(at) == 0 else at)
+    at = None if at is None else as_time_or_times(at)
     if of != "curve" and not np.ptp(to_host(basis.times)):
         raise ValueError(f"the {of} of a curve needs two distinct times")
     return FEATURES[of](basis, to_host(basis.times), at)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdsdr.backend.arrays import Array, working
-from hdsdr.basis import as_times
+from hdsdr.basis import as_time_or_times
 from hdsdr.linalg.near_identity import NearIdentity
 
 
@@ -38,5 +38,5 @@ class Basis:
                 "a basis given as a plain matrix has no values at new times; use a degree, "
                 "hdsdr.basis.spline or hdsdr.basis.fourier, or multiply your own rows by fit.coef"
             )
-        times = as_times([times] if np.ndim(times) == 0 else times)
+        times = as_time_or_times(times)
         return working(times, self.times), working(self.evaluate(times), self.times)

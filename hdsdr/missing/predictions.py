@@ -6,7 +6,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, working
 from hdsdr.backend.kernels import matmul
-from hdsdr.basis import as_times
+from hdsdr.basis import as_time_or_times
 from hdsdr.design.functions import Basis
 from hdsdr.design.visits import interpolation
 
@@ -24,7 +24,7 @@ class Predictions(NamedTuple):
             return self.coefficients
         else:
             visits, first = np.unique(self.times, return_index=True)
-            weights = interpolation(visits, as_times([times] if np.ndim(times) == 0 else times))
+            weights = interpolation(visits, as_time_or_times(times))
             rows = np.zeros((len(weights), len(self.times)))
             rows[:, first] = weights
         return matmul(self.coefficients, working(rows.T, self.coefficients))

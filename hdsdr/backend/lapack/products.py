@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas
 
-from hdsdr.backend.arrays import Array
+from hdsdr.backend.arrays import Array, cuts
 from hdsdr.backend.lapack.layout import ABOVE, SMALL_SIDE, TILE, fortran, panels
 from hdsdr.backend.threads import blas_is_serial
 
@@ -70,10 +70,10 @@ def _by_columns(a: Array, transposed: bool, vectors: Array) -> Array:
     if width >= a.shape[1]:
         gemv = _blas("gemv", a, vectors)
         return np.array([gemv(1.0, a, vector, trans=transposed) for vector in vectors])
-    cuts = [slice(start, start + width) for start in range(0, a.shape[1], width)]
+    parts = cuts(a.shape[1], width)
     if transposed:
-        return np.hstack([_by_columns(a[:, cut], True, vectors) for cut in cuts])
-    return sum(_by_columns(a[:, cut], False, vectors[:, cut]) for cut in cuts)
+        return np.hstack([_by_columns(a[:, cut], True, vectors) for cut in parts])
+    return sum(_by_columns(a[:, cut], False, vectors[:, cut]) for cut in parts)
 
 
 def symmetric_times(a: Array, b: Array) -> Array:
@@ -125,16 +125,16 @@ def add_gram(block: Array, total: Array | None = None) -> Array:
 
 def syrk(factor: float, block: Array, total: Array | None) -> Array:
     """The lower triangle of `total + factor block′ block`, at any size."""
-    if len(cuts := panels(block.shape[1])) == 1:
+    if len(parts := panels(block.shape[1])) == 1:
         routine, (block, transposed) = _blas("syrk", block), fortran(block)
         if total is None:
             return routine(factor, block, trans=not transposed, lower=True)
         return routine(factor, block, 1.0, total, not transposed, lower=True, overwrite_c=True)
     total = np.zeros((block.shape[1],) * 2, block.dtype, order="F") if total is None else total
-    pieces = [np.asfortranarray(block[:, cut]) for cut in cuts]
-    for j, (columns, right) in enumerate(zip(cuts, pieces, strict=True)):
+    pieces = [np.asfortranarray(block[:, cut]) for cut in parts]
+    for j, (columns, right) in enumerate(zip(parts, pieces, strict=True)):
         total[columns, columns] += syrk(factor, right, None)
-        for rows, left in zip(cuts[j + 1 :], pieces[j + 1 :], strict=True):
+        for rows, left in zip(parts[j + 1 :], pieces[j + 1 :], strict=True):
             total[rows, columns] += _blas("gemm", block)(factor, left, right, trans_a=True)
     return total
 

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from hdsdr.backend.arrays import Array
+from hdsdr.backend.arrays import Array, cuts
 from hdsdr.backend.lapack.layout import (
     SMALL_SIDE,
     TILE,
@@ -24,10 +24,10 @@ TINY_SIDE = 10  # up to here a BLAS call per matrix is mostly a wait for its buf
 
 @each_matrix
 def cholesky(a: Array, *, overwrite: bool = False) -> Array:
-    if len(cuts := panels(len(a))) == 1:
+    if len(parts := panels(len(a))) == 1:
         return clear_above(on_lower("dpotrf", a, overwrite))
     a = np.array(a, order="K", copy=None if overwrite else True)
-    for cut in cuts:
+    for cut in parts:
         after = slice(cut.stop, None)
         a[cut, cut] = corner = on_lower("dpotrf", a[cut, cut], False)
         if cut.stop < len(a):
@@ -108,10 +108,10 @@ def lower_gram(lower: Array, *, overwrite: bool = False) -> Array:
 
 @each_matrix
 def _lauum(lower: Array, *, overwrite: bool = False) -> Array:
-    if len(cuts := panels(len(lower))) == 1:
+    if len(parts := panels(len(lower))) == 1:
         return mirror(on_lower("dlauum", lower, overwrite))
     out = np.array(lower, order="K", copy=None if overwrite else True)
-    for cut in cuts:  # these rows add to the corner that ends with them, and to nothing beyond
+    for cut in parts:  # these rows add to the corner that ends with them, and to nothing beyond
         corner, rows = slice(cut.stop), out[cut, : cut.stop].copy()
         out[cut, corner] = 0
         out[corner, corner] = syrk(1.0, rows, out[corner, corner])
@@ -157,5 +157,4 @@ def upper_product(a: Array, b: Array) -> Array:
 
 def _upper_tiles(size: int) -> Iterable[tuple[slice, slice]]:
     side = math.ceil(size / min(math.ceil(size / TILE), 8))
-    cuts = [slice(start, start + side) for start in range(0, size, side)]
-    return combinations_with_replacement(cuts, 2)
+    return combinations_with_replacement(cuts(size, side), 2)
