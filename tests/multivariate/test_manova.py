@@ -129,7 +129,16 @@ def test_a_classical_test_that_does_not_exist_names_the_alternative(rng):
 
 @pytest.mark.parametrize(
     ("groups", "p", "adjusted", "tested"),
-    [(3, 4, False, 3), (3, 200, True, 3), (4, 5, True, 2), (40, 3, False, 40), (40, 3, False, 5)],
+    [
+        (3, 4, False, 3),
+        (3, 200, True, 3),
+        (4, 5, True, 2),
+        (40, 3, False, 40),
+        (40, 3, False, 5),
+        (40, 3, False, 30),
+        (20, 200, False, 20),
+        (20, 200, False, 4),
+    ],
 )
 def test_permutations_match_refits_of_shuffled_residuals(backend, rng, groups, p, adjusted, tested):
     labels = rng.permutation(np.arange(130) % groups)
@@ -151,3 +160,19 @@ def test_permutations_match_refits_of_shuffled_residuals(backend, rng, groups, p
     names = [str(g) for g in range(tested)]
     found = hdsdr.manova(backend(Y), labels, "permutation", groups=names, **options)
     assert_allclose(backend.host(found.pvalue), (1 + larger) / 100)
+
+
+@pytest.mark.parametrize("p", [3, 150])
+def test_cell_sums_give_the_pvalues_of_dense_products(monkeypatch, rng, p):
+    a, b = np.divmod(rng.permutation(110) % 20, 4)
+    data = pd.DataFrame({"a": a.astype(str), "b": b.astype(str)})
+    Y, options = rng.normal(size=(2, 3, 110, p)), {"permutations": 99, "rng": 0}
+
+    def pvalues():
+        crossed = hdsdr.manova(Y, "a * b", "permutation", data=data, **options).anova()
+        of_zero = hdsdr.manova(Y, 4 * a + b, "permutation", groups=np.eye(20), **options)
+        return np.append(crossed.pvalue, of_zero.pvalue)
+
+    by_sums = pvalues()
+    monkeypatch.setattr("hdsdr.multivariate.permutation.MANY_CELLS", 1000)
+    assert_allclose(by_sums, pvalues())
