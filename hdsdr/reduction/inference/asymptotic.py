@@ -72,13 +72,19 @@ def best_of(tests: Sequence[Any], tried: int | None = None) -> tuple[float, floa
 def quadratic_features(rows: Array) -> Array:
     """Centred features with the inner products of the entries of v v′, and at most n of them."""
     xp, (n, k) = namespace(rows), rows.shape
-    check_fits(24 * n * min(n, pairs(k)), "the products of the predictors", rows)
     if pairs(k) <= n:
+        check_fits(24 * n * pairs(k), "the products of the predictors", rows)
         first, second = np.triu_indices(k, 1)
         mixed = 2**0.5 * pick(rows, first, axis=1) * pick(rows, second, axis=1)
         return centred(xp.concat([rows**2, mixed], axis=1))
-    products = gram(rows.mT) ** 2
+    products = quadratic_gram(rows)
     return centred(cholesky(add_to_diagonal(products, JITTER * k * trace(products) / n + TINY)))
+
+
+def quadratic_gram(rows: Array) -> Array:
+    """(n, n): the inner products of the matrices v v′."""
+    check_fits(24 * rows.shape[0] ** 2, "the products of the predictors", rows)
+    return gram(rows.mT) ** 2
 
 
 def products(first: Array, second: Array) -> Array:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
-from hdsdr.backend.arrays import TINY, Array, namespace, pick, to_host, working
+from hdsdr.backend.arrays import TINY, Array, diagonal, namespace, pick, to_host, working
 from hdsdr.backend.kernels import matmul, squared_norm, subtract_product, sum_squares
 from hdsdr.backend.random import child
 from hdsdr.reduction.fit import Fit, make_scores
-from hdsdr.reduction.inference.asymptotic import quadratic_features
+from hdsdr.reduction.inference.asymptotic import pairs, quadratic_features, quadratic_gram
 from hdsdr.reduction.moments.folds import canonical_order, run_lengths
 from hdsdr.reduction.moments.scores import centred
 from hdsdr.reduction.moments.tuning import candidate_ridges
@@ -39,6 +39,14 @@ class Null(NamedTuple):
     """Whitened columns that the fit took out of the scores."""
     quadratic: bool
     """Whether to test the second moments or the means."""
+
+
+class Form(NamedTuple):
+    """A quadratic form g′K g in the scores of the n rows."""
+
+    of: Callable[[Array], Array]
+    """Its value for each column g."""
+    diagonal: Array
 
 
 def permutation_pvalues(
@@ -135,26 +143,40 @@ def _statistics(
 ) -> Callable[[int], np.ndarray]:
     """Gives `_sizes` of the scores as they are, followed by those of so many new permutations."""
     tail, scores, removed, quadratic = null
-    xp, (n, c), features = namespace(tail), scores.shape, None
-    if quadratic:
-        features = quadratic_features(tail)
-        if m and fit.rank - m > 2:  # elliptical X ties a row's length to the fitted indices
-            length = centred(sum_squares(tail, -1)[:, None])
-            slopes = matmul(length.mT, features) / (squared_norm(length) + TINY)
-            features = subtract_product(features, length, slopes)
+    xp, (n, c) = namespace(tail), scores.shape
+    # Elliptical X ties a row's length to the fitted indices.
+    form = _quadratic_form(tail, less_length=0 < m < fit.rank - 2) if quadratic else None
     rng, batch = np.random.default_rng(seed), max(1, BATCH_VALUES // (n * c))
     own = scores if sizes is None else _beyond(removed, scores)
-    observed = _sizes(fit, tail, features, own, c)
+    observed = _sizes(fit, tail, form, own, c)
 
     def draw(count: int) -> np.ndarray:
         found = [observed]
         for done in range(0, count, batch):
             permuted = _permuted(scores, sizes, min(batch, count - done), rng)
             # Or the observed scores would be special even under the null.
-            found.append(_sizes(fit, tail, features, _beyond(removed, permuted), c))
+            found.append(_sizes(fit, tail, form, _beyond(removed, permuted), c))
         return to_host(xp.concat(found, axis=1))
 
     return draw
+
+
+def _quadratic_form(tail: Array, *, less_length: bool) -> Form:
+    """That of the centred products v v′, less their regression on |v|² if `less_length`."""
+    length = centred(sum_squares(tail, -1)[:, None])
+
+    def adjusted(x: Array) -> Array:
+        if not less_length:
+            return x
+        return subtract_product(x, length, matmul(length.mT, x) / (squared_norm(length) + TINY))
+
+    if pairs(tail.shape[1]) <= tail.shape[0]:
+        features = adjusted(quadratic_features(tail))
+        return Form(lambda g: sum_squares(matmul(features.mT, g), -2), sum_squares(features, -1))
+    xp, inner = namespace(tail), quadratic_gram(tail)
+    for _ in range(2):
+        inner = adjusted(centred(inner)).mT
+    return Form(lambda g: xp.sum(g * matmul(inner, g), axis=0), diagonal(inner))
 
 
 def _beyond(removed: Array, scores: Array) -> Array:
@@ -180,7 +202,7 @@ def _permuted(scores: Array, sizes: np.ndarray | None, count: int, rng: Generato
     return working(centred(permuted.reshape(n, -1)), scores)
 
 
-def _sizes(fit: Fit, tail: Array, features: Array | None, scores: Array, c: int) -> Array:
+def _sizes(fit: Fit, tail: Array, form: Form | None, scores: Array, c: int) -> Array:
     """The squared size of the kernel's factors, for each run of c columns of `scores`.
 
     Second-order methods have two rows: the sum over pairs of different subjects, and the whole
@@ -191,10 +213,10 @@ def _sizes(fit: Fit, tail: Array, features: Array | None, scores: Array, c: int)
     def by_run(each: Array) -> Array:
         return xp.sum(xp.reshape(each, (-1, c)), axis=1)
 
-    whole = by_run(sum_squares(matmul((tail if features is None else features).mT, scores), -2))
-    if features is not None or not fit.method.second_order:
+    whole = by_run(sum_squares(matmul(tail.mT, scores), -2) if form is None else form.of(scores))
+    if form is not None or not fit.method.second_order:
         whole = fit.method.null_statistic(whole, tail, scores, fit.scores.shares)
-    if features is None:
+    if form is None:
         return whole[None, :]
-    own = by_run(matmul((scores**2).mT, sum_squares(features, -1)[:, None]))
+    own = by_run(matmul((scores**2).mT, form.diagonal[:, None]))
     return xp.stack([whole - own, whole])
