@@ -22,6 +22,8 @@ class Method(ABC):
     """Whether the linear trend is taken out of the scores first."""
     chi2_law = False
     """Whether the kernel's factors are the moments themselves, which gives the textbook tests."""
+    takes_rows = False
+    """Whether `kernel` also takes the moments of slices as `RowScatters`, for faster tuning."""
     blind_spot = ""
     """Advice for a fit that finds no signal."""
 

@@ -114,3 +114,15 @@ def test_weighted_gram(backend, rng, p):
     for signed in weights, np.abs(weights):
         found = backend.host(weighted_gram(backend(rows), backend(signed)))
         assert_allclose(found, np.einsum("i,ij,ik->jk", signed, rows, rows), atol=1e-11)
+
+
+@pytest.mark.parametrize("kind", [hdsdr.SAVE, hdsdr.DirectionalRegression])
+def test_tuning_by_rows_matches_tuning_by_formed_moments(backend, monkeypatch, rng, kind):
+    X = rng.normal(size=(40, 60))
+    y, found = X[:, 0] + X[:, 1] ** 2, []
+    for rank in 0, 1000:
+        monkeypatch.setattr("hdsdr.reduction.moments.tuning.LARGE_RANK", rank)
+        found.append(kind(1, n_slices=5).fit(backend(X), y)._fitted().tuning)
+    by_rows, formed = found
+    assert by_rows.ridge == formed.ridge
+    assert_allclose(by_rows.cross_fit.indices, formed.cross_fit.indices, atol=1e-10)

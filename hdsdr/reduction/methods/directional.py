@@ -13,7 +13,7 @@ class SliceDifferences(Method):
 
     name = "Directional regression"
     most_slices = 5
-    second_order = chi2_law = True
+    second_order = chi2_law = takes_rows = True
 
     def kernel(self, means: Array, second_moments: Array, shares: Array) -> Kernel:
         return SecondOrderKernel(second_moments, means)

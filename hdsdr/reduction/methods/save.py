@@ -1,9 +1,9 @@
 """Sliced average variance estimation."""
 
 from hdsdr.backend.arrays import Array, namespace
-from hdsdr.backend.kernels import matmul, subtract_product
+from hdsdr.backend.kernels import matmul
 from hdsdr.reduction.method import Method
-from hdsdr.reduction.moments.kernels import Kernel, SecondOrderKernel
+from hdsdr.reduction.moments.kernels import Kernel, SecondOrderKernel, less_outer
 from hdsdr.reduction.reducer import SlicedReducer
 
 
@@ -12,15 +12,11 @@ class SliceCovariances(Method):
 
     name = "SAVE"
     most_slices = 5
-    second_order = chi2_law = True
+    second_order = chi2_law = takes_rows = True
 
     def kernel(self, means: Array, second_moments: Array, shares: Array) -> Kernel:
         slice_means = means / shares[:, None] ** 0.5
-        return SecondOrderKernel(
-            subtract_product(
-                second_moments, means[..., None], slice_means[:, None, :], overwrite=True
-            )
-        )
+        return SecondOrderKernel(less_outer(second_moments, means, slice_means))
 
     def null_statistic(self, size: Array, rows: Array, scores: Array, shares: Array) -> Array:
         """Σ ‖A − b b′ / (n √f)‖², with A = Σᵢ g zᵢ zᵢ′ and b = Σᵢ g zᵢ, multiplied out."""

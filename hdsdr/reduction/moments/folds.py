@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from hdsdr.backend.arrays import TINY, Array, identity, pick, to_host
 from hdsdr.backend.kernels import gram, inverse_root, matmul
 from hdsdr.reduction.method import Method
-from hdsdr.reduction.moments.kernels import Kernel
+from hdsdr.reduction.moments.kernels import Kernel, RowScatters
 from hdsdr.reduction.moments.scores import Scores, centred
 from hdsdr.reduction.moments.sums import weighted_scatters
 from hdsdr.reduction.response import Response
@@ -81,10 +81,13 @@ def make_splits(cv: Any, response: Response, order: np.ndarray) -> list[Split]:
     return splits
 
 
-def fold_kernel(known: Array, targets: Array, method: Method, shares: Array) -> Kernel:
-    """From the centred rows and scores of a training set."""
+def fold_kernel(
+    known: Array, targets: Array, method: Method, shares: Array, second: RowScatters | None = None
+) -> Kernel:
+    """From the centred rows and scores of a training set, and its `second` moments if known."""
     n = known.shape[0]
-    second = weighted_scatters(known, targets) / n if method.second_order else None
+    if second is None and method.second_order:
+        second = weighted_scatters(known, targets) / n
     return method.kernel(matmul(targets.mT, known) / n, second, shares)
 
 

@@ -4,12 +4,14 @@ A kernel is held as its factors, which whitening transforms one by one, so that 
 whitened data.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hdsdr.backend.arrays import Array, diagonal, filled, namespace, to_host
-from hdsdr.backend.kernels import eigh, gram, matmul, squared_norm, sum_squares
+from hdsdr.backend.kernels import eigh, gram, matmul, squared_norm, subtract_product, sum_squares
 
 POWER_STEPS = 6  # enough to rank ridges; the final fit is solved exactly
 
@@ -38,10 +40,52 @@ class FirstOrderKernel(NamedTuple):
         return weights * matmul(means.mT, xp.reshape(mixes[..., -1], (weights.shape[1], -1)).mT)
 
 
+class RowScatters(NamedTuple):
+    """The c matrices Aⱼ = Σₕ Tₕⱼ Zₕ′Zₕ − aⱼ bⱼ′, held as the rows Zₕ of each slice.
+
+    A few products with them cost less than forming them, unless the rows are many.
+    """
+
+    slices: list[Array]
+    table: Array
+    """(slices, c): T."""
+    outer: tuple[Array, Array] | None = None
+    """(c, p) each: a and b."""
+
+    def squared(self, weights: Array, x: Array) -> Array:
+        """Σ A diag(w) A x, for each column x and its column w of `weights`."""
+        xp = namespace(x)
+
+        def mixed(table: Array, stack: Array) -> Array:
+            flat = xp.reshape(stack, (stack.shape[0], -1))
+            return xp.reshape(matmul(table, flat), (-1, *stack.shape[1:]))
+
+        # Directions are rows here, so that each product lies in memory as the stack needs it.
+        each = xp.stack([matmul(matmul(x.mT, z.mT), z) for z in self.slices])
+        images = mixed(self.table.mT, each)
+        if self.outer is not None:
+            a, b = self.outer
+            images -= matmul(b, x)[:, :, None] * a[:, None, :]
+        images *= weights.mT
+        pairs = zip(xp.unstack(mixed(self.table, images)), self.slices, strict=True)
+        total = sum(matmul(z.mT, matmul(z, y.mT)) for y, z in pairs)
+        if self.outer is not None:
+            total -= matmul(a.mT, (images @ b[:, :, None])[..., 0])
+        return total
+
+
+def less_outer(matrices: Array, a: Array, b: Array) -> Array:
+    """Each Aⱼ − aⱼ bⱼ′, for `RowScatters` or a (c, p, p) array, which it may overwrite."""
+    if isinstance(matrices, RowScatters):
+        return matrices._replace(outer=(a, b))
+    return subtract_product(matrices, a[..., None], b[:, None, :], overwrite=True)
+
+
 class SecondOrderKernel(NamedTuple):
     """M = Σ A², over the (c, p, p) symmetric `matrices` A; with `means` B, plus S² + tr(S) S.
 
     Here S = B′B. One matrix is its own kernel, so that its eigenvalues keep their signs.
+    For `leading`, the matrices may be `RowScatters`.
     """
 
     matrices: Array
@@ -80,11 +124,14 @@ class SecondOrderKernel(NamedTuple):
         Power iteration treats all the columns in one product, where exact solutions would need
         a decomposition each.
         """
-        xp, stack = namespace(weights), _stacked(self.matrices)
-        repeated = xp.tile(weights, (self.matrices.shape[0], 1))
-        directions = weights * start
+        xp, directions = namespace(weights), weights * start
+        squared: Callable[[Array, Array], Array]
+        if isinstance(self.matrices, RowScatters):
+            squared = self.matrices.squared
+        else:
+            squared = partial(_squared, _stacked(self.matrices))
         for _ in range(POWER_STEPS):
-            image = matmul(stack.mT, repeated * matmul(stack, directions))
+            image = squared(weights, directions)
             if self.means is not None:
                 once = matmul(self.means.mT, matmul(self.means, directions))
                 trace = xp.sum(matmul(self.means**2, weights), axis=0)
@@ -108,6 +155,12 @@ class SecondOrderKernel(NamedTuple):
 
 
 Kernel = FirstOrderKernel | SecondOrderKernel
+
+
+def _squared(stack: Array, weights: Array, x: Array) -> Array:
+    """`RowScatters.squared`, for `_stacked` matrices."""
+    repeated = namespace(x).tile(weights, (stack.shape[0] // stack.shape[1], 1))
+    return matmul(stack.mT, repeated * matmul(stack, x))
 
 
 def _stacked(matrices: Array) -> Array:

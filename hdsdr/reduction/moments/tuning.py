@@ -21,9 +21,11 @@ from hdsdr.backend.arrays import (
     to_host,
     working,
 )
+from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import gram, inverse_root, matmul, qr_triangle
 from hdsdr.reduction.method import Method
 from hdsdr.reduction.moments.folds import CrossFit, Split, fold_kernel
+from hdsdr.reduction.moments.kernels import POWER_STEPS, RowScatters
 from hdsdr.reduction.moments.principal import Principal
 from hdsdr.reduction.moments.scores import Scores, centred
 
@@ -34,6 +36,7 @@ SMALLEST = 1e-11  # times the largest eigenvalue
 TOLERANCE = 0.02
 # Beside a bend, a trend counts less: it survives small ridges that would drown later directions.
 TREND_SHARE = 0.25
+LARGE_RANK = 128  # below this, one product with formed moments beats a small one for each slice
 
 
 class Tuning(NamedTuple):
@@ -72,8 +75,11 @@ def tune(
         if method.residual:  # one moderate ridge removes the trend for all the candidates
             slopes = matmul(rows.mT, dense) / (n * (variances + xp.mean(variances)))
             targets = dense - matmul(rows, slopes)
-        known = centred(pick(rows, train))
-        kernel = fold_kernel(known, centred(pick(targets, train)), method, scores.shares)
+        known, own = centred(pick(rows, train)), centred(pick(targets, train))
+        second = None
+        if method.takes_rows:
+            second = _row_scatters(known, own, scores.rows[train, 0], len(ridges))
+        kernel = fold_kernel(known, own, method, scores.shares, second)
         found = kernel.leading(weights, matmul(rows.mT, start))
         if (key := train.tobytes() + ridges.tobytes()) not in principal.downdates:
             principal.downdates[key] = _downdates(np.delete(np.arange(n), train), rows, weights)
@@ -110,6 +116,18 @@ def predictions(index: np.ndarray, scores: np.ndarray, split: Split, method: Met
     predicted = scores[test] @ (slopes / np.linalg.norm(slopes, axis=1, keepdims=True))
     found = np.array([features[:, test], predicted])
     return np.where(np.isfinite(found).all(axis=0), found, 0.0)
+
+
+def _row_scatters(
+    known: Array, targets: Array, slices: np.ndarray, ridges: int
+) -> RowScatters | None:
+    """The second moments of a training set, if power iteration is cheaper without forming them."""
+    (n, r), products = known.shape, 4 * POWER_STEPS * ridges
+    if r < LARGE_RANK or 3 * products * n > r * (n + products * targets.shape[1]):
+        return None
+    # The rows of a slice share their scores, so each row enters one product and not c.
+    _, first, codes = np.unique(slices, return_index=True, return_inverse=True)
+    return RowScatters(Grouping.of(codes, len(first)).split(known), pick(targets, first) / n)
 
 
 def _downdates(held_out: np.ndarray, rows: Array, weights: Array) -> tuple[Array, Array]:
