@@ -49,8 +49,11 @@ def _as_pandas(values: Any) -> Any:
 
 
 def _is_text(values: Any, what: str) -> bool:
+    from pandas import StringDtype
     from pandas.api.types import infer_dtype
 
+    if isinstance(getattr(values, "dtype", None), StringDtype):  # spares a copy into objects
+        return True
     if to_host(values).dtype.kind not in "USTO":
         return False
     cells = np.asarray(values, object)
