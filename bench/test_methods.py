@@ -217,8 +217,9 @@ def resampling(name, n, p):
     return partial(getattr(est, name), n_resamples=50), loop
 
 
-for name in ("bootstrap", "ladle"):
-    case(f"SIR.{name}", "a loop of refits", PREDICTORS)(partial(resampling, name))
+# Intervals need three samples for each predictor.
+for name, shapes in {"bootstrap": [*PREDICTORS[:2], (1500, 400)], "ladle": PREDICTORS}.items():
+    case(f"SIR.{name}", "a loop of refits", shapes)(partial(resampling, name))
 
 
 @case("SIR(sparse=True).fit", "LassoCV", PREDICTORS)
