@@ -79,6 +79,12 @@ def _unit_rows(x: Array) -> Array:
 
 def _largest(points: Array, directions: Array) -> Array:
     """(problems, count): the largest |product| of each direction with a problem's points."""
-    xp, slabs = namespace(points), cuts(points.shape[1], SLAB_VALUES // directions.shape[1])
-    each = (xp.max(xp.abs(matmul(points[:, rows, :], directions)), axis=1) for rows in slabs)
-    return reduce(xp.maximum, each)
+    xp, (width, count) = namespace(points), directions.shape
+
+    def of_slab(rows: slice) -> Array:
+        # One plain product and no absolute values: a copy costs as much as the product.
+        products = matmul(xp.reshape(points[:, rows, :], (-1, width)), directions)
+        products = xp.reshape(products, (points.shape[0], -1, count))
+        return xp.maximum(xp.max(products, axis=1), -xp.min(products, axis=1))
+
+    return reduce(xp.maximum, map(of_slab, cuts(points.shape[1], SLAB_VALUES // count)))
