@@ -1,21 +1,25 @@
-"""How many replicates a hypothesis can have, and of which kind. It depends on the design alone."""
+"""What stands for the noise of a hypothesis: its cells' covariances, or so many replicates.
+
+It depends on the design alone.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, pick, to_host, working
+from hdsdr.backend.arrays import TINY, Array, pick, to_host, working
 from hdsdr.backend.kernels import matmul, sum_squares
 from hdsdr.blocks import Source
 from hdsdr.design.between import Design
 from hdsdr.inference.patterns import Draw
 from hdsdr.inference.replicates import ByCell, BySubject, Replicates
+from hdsdr.inference.welch import satterthwaite
 
 ABSENT = 1e-16  # a smaller share of a contrast is rounding
 ROTATING_SHARE = 0.8  # of the smallest cell; the rest of it helps to estimate Σ
 LEAST_ROWS = 6  # a cell spares none of so few
-FEW_DF = 8
+FEW_DF = 8  # with no more, Welch's approximation fails in the far tail
 UNSUPPLIED = 0.05
 CHEAP_SHORT = 24
 DEAR_SHORT, DEAR_LONG = 176, 7000  # beyond these sides, one pairing is both dear and steady
@@ -32,6 +36,8 @@ class Effort(NamedTuple):
     least_pairings: int
     most_values: int
     """Replicates × contrasts, where no spare rows help to estimate Σ."""
+    most_side: int = 1024
+    """Contrasts × variables in Welch's form, whose cost grows with its cube."""
     most_subjects: int = 2**62
     spares: bool = True
     rotating_share: float = ROTATING_SHARE
@@ -47,7 +53,7 @@ class Effort(NamedTuple):
     @classmethod
     def screening(cls, source: Source) -> "Effort":
         """For a decision at 5%, which must cost little beside the fit that it is a part of."""
-        return cls(32, 16, 1, 48, 512, spares=not source.wide or source.short <= 2 * DEAR_SHORT)
+        return cls(32, 16, 1, 48, 96, 512, spares=not source.wide or source.short <= 2 * DEAR_SHORT)
 
     def pairings(self, copies: int, side: int) -> int:
         """For so many replicates, and matrices of that side."""
@@ -59,6 +65,21 @@ class Effort(NamedTuple):
         """The replicates of a contrast whose smallest cell has `least` subjects."""
         share = max(LEAST_ROWS, math.ceil(self.rotating_share * least - 1e-9))
         return min(least, share, self.most_rows) - 1
+
+    def most_variables(self, shares: np.ndarray, df: np.ndarray, h: int) -> np.ndarray:
+        """For Welch's form of h contrasts, from the cells' shares of them and df on a last axis.
+
+        One contrast needs more degrees of freedom than variables. Several need far more: each has a
+        covariance of its own, and their joint matrix must cost no more than the pass over the data.
+        """
+        least = df.min(axis=-1)
+        most = np.ceil(np.minimum(satterthwaite(shares, df) / h**4, 2 * least) - 1e-6) - 1
+        return np.minimum(most, self.most_side // h) * (least >= h * h * (FEW_DF + 1) - 1e-6)
+
+
+def gives_covariance(df: np.ndarray, p: int) -> np.ndarray:
+    """Whether `Effort.most_variables` can reach p for a contrast that needs such a cell."""
+    return (df > FEW_DF) & (2 * df > p)
 
 
 class Plan(NamedTuple):
@@ -72,6 +93,10 @@ class Plan(NamedTuple):
     """(tests, c): those that have a part in each test, if the replicates come cell by cell."""
     loadings: Array = None
     """(tests, h, c)."""
+    df: np.ndarray | None = None
+    """(tests, c): of those cells, or else of the part of each of `Design.classes`."""
+    most_variables: int = 0
+    """Up to so many, the cells' covariances take the place of the replicates."""
 
     def replicates(self, design: Design, draw: Draw) -> Replicates:
         if self.cells is None or design.saturated is None:
@@ -105,20 +130,43 @@ def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     if design.pooled:
         return Plan(lead)
     if design.saturated is None:
-        shares = sum_squares(matmul(design.orthonormal, contrasts.mT), -1)
-        count = _by_subject(design, to_host(shares), h)
+        shares = to_host(sum_squares(matmul(design.orthonormal, contrasts.mT), -1))
+        count = _by_subject(design, shares, h)
     else:
         sizes, loadings = np.bincount(design.saturated), design.on_cells(contrasts)
         shares = to_host(sum_squares(loadings, -2))
         cells = np.flatnonzero(shares > ABSENT)
         least = int(sizes[cells].min())
-        count = _by_subject(design, (shares / sizes)[design.saturated], h)
         # A contrast of many small cells, such as a main effect, need not have the df of just one.
-        if least > FEW_DF or count < 2 * (least - 1):
+        if least > FEW_DF or (
+            count := _by_subject(design, (shares / sizes)[design.saturated], h)
+        ) < 2 * (least - 1):
             loadings = loadings if len(cells) == len(sizes) else pick(loadings, cells, axis=1)
-            return Plan(lead, effort.by_cell(least), cells[None], loadings[None, ...])
-    most = min(max(effort.most_values, FEW_DF * h), MOST_VALUES)
-    return Plan(lead, min(count, max(1, most // h)))
+            df = sizes[cells] - 1.0
+            most = int(effort.most_variables(shares[cells], df, h)) if least > 1 else 0
+            return Plan(
+                lead, effort.by_cell(least), cells[None], loadings[None, ...], df[None], most
+            )
+        shares = (shares / sizes)[design.saturated]
+    if not count:
+        return Plan(lead)
+    values = min(max(effort.most_values, FEW_DF * h), MOST_VALUES)
+    of_classes, df = _by_class(design, shares)
+    # Where shares are uneven, spread that goes with them takes degrees of freedom unseen.
+    uneven = 1 - satterthwaite(of_classes, df) / satterthwaite(
+        of_classes, to_host(design.classes.df)
+    )
+    safe = (satterthwaite(of_classes, df) / (4 * max(uneven, ABSENT))) ** (2 / 3) / h
+    most = int(min(effort.most_variables(of_classes, df, h), safe))
+    return Plan(lead, min(count, max(1, values // h)), df=df[None], most_variables=most)
+
+
+def _by_class(design: Design, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's sum of the subjects' shares, and Satterthwaite's degrees of freedom for it."""
+    codes, room = design.classes.codes, to_host(design.one_minus_leverage)[:, 0]
+    sums = np.bincount(codes, shares)
+    squares = np.bincount(codes, shares**2 / np.where(room > 0, room, 1.0))
+    return sums, np.where(sums > ABSENT, sums**2 / (squares + TINY), design.df)
 
 
 def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:

@@ -96,23 +96,34 @@ def _spectral_test(
     xp, side = namespace(values), values.shape[-1]
     total, between = xp.sum(values, axis=-1), xp.sum(squares, axis=-1)
     size = xp.zeros_like(total) + (df + h)
-    rank = xp.clip(size, None, float(side) if varying is None else varying)[..., None]
-    unit = total[..., None] / rank
+    rank = xp.clip(size, None, float(side) if varying is None else varying)
+    unit = (total / rank)[..., None]
     values, squares = xp.abs(values) / unit, squares / unit
-    larger = working(np.arange(side)[::-1], values)
-    logs = xp.clip(rank - larger, 0.0, 1.0) * xp.log(values + LEAST_RIDGE)
-    middle = _middle_ridge(xp.sum(logs, axis=-1, keepdims=True), rank)
+    middle = middle_ridge(values, rank)[..., None]
     metrics = xp.stack([1 + 0 * values, 1 / (values + middle), 1 / (values + LEAST_RIDGE)], axis=-2)
     weights = xp.concat([metrics * values[..., None, :], 0 * metrics[..., :1]], axis=-1)
     zeros = xp.clip(size[..., None] - side, 0.0, None)
-    counts = xp.concat([xp.clip(size[..., None] - larger, 0.0, 1.0), zeros], axis=-1)
+    counts = xp.concat([present(values, size), zeros], axis=-1)
     statistics = xp.sum(metrics * squares[..., None, :], axis=-1)
     scores = frame_score(weights, counts[..., None, :], statistics, h)
     ratio = (between / h) / (xp.abs(total - between) / df)
     outcome = tail_outcome("rotation", ratio, joined(normal_tail(scores), trusted))
     # Along one direction the three statistics are one, the F of the analysis of variance.
-    line = values[..., -1] > (1 - 1e-12) * rank[..., 0]
+    line = values[..., -1] > (1 - 1e-12) * rank
     return choose(line, f_outcome("rotation", ratio, ratio, h, df), outcome)
+
+
+def present(values: Array, rank: Array) -> Array:
+    """1 for the `rank` last of some ascending eigenvalues, and 0 for the others."""
+    larger = working(np.arange(values.shape[-1])[::-1], values)
+    return namespace(values).clip(rank[..., None] - larger, 0.0, 1.0)
+
+
+def middle_ridge(values: Array, rank: Array) -> Array:
+    """For ascending eigenvalues, in units of their mean."""
+    xp = namespace(values)
+    logs = xp.sum(present(values, rank) * xp.log(values + LEAST_RIDGE), axis=-1)
+    return _middle_ridge(logs, rank)
 
 
 def tall_scores(rows: Array, scatter: Array, rank: Array) -> tuple[Array, Array]:

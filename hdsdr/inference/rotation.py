@@ -25,11 +25,13 @@ from hdsdr.inference.planning import DEAR_LONG, Effort, Plan, plans_for
 from hdsdr.inference.ridges import joined, trust
 from hdsdr.inference.shuffling import shuffled_ranks
 from hdsdr.inference.sides import ScaledWide, Side, Tall, Wide
+from hdsdr.linear.choice import choose
 from hdsdr.linear.problem import Problem
 
 THREADED_SIDE = 512  # below it, waking the threads of two BLAS libraries in turn only costs time
 ROUNDING_MARGIN = 100  # the contrasts of a constant variable carry the design's condition too
 FEW_TERMS = 3
+UNPAIRED = -1
 SLAB_VALUES = 2**21
 
 
@@ -49,7 +51,7 @@ class Rotations:
         kind = (ScaledWide if own_units else Wide) if problem.source.wide else Tall
         design, p = problem.design, problem.source.shape[-1]
         rounding = ROUNDING_MARGIN * problem.rounding if own_units else None
-        side = kind(problem.residuals, problem.means, design.df, p, rounding)
+        side = kind(problem.residuals, problem.means, design, p, rounding)
         effort = Effort.usual(problem.source)
         if p <= FEW_TERMS and not own_units:  # so small a Σ needs no rows to spare
             effort = effort._replace(rotating_share=1.0)
@@ -77,17 +79,21 @@ class Rotations:
         weights /= np.hypot(*weights.T)[:, None]
         counts = np.array([self.effort.by_cell(size) for size in sizes])[pairs].min(axis=1)
         (*batch, k, _), short, results = means.shape, self._short, []
+        df, p = sizes[pairs] - 1.0, self.side.dimension
+        if isinstance(self.side, Tall):
+            counts[self.effort.most_variables(weights**2, df.clip(1), 1) >= p] = UNPAIRED
         for count in np.unique(counts).tolist():
-            alike = np.flatnonzero(counts == count)
-            values = (
-                math.prod(batch) * self.effort.pairings(count, short) * (short + count) ** 2 + k
-            )
+            alike, most = np.flatnonzero(counts == count), p * (count == UNPAIRED)
+            pairings = 4 if most else self.effort.pairings(count, short)
+            values = math.prod(batch) * pairings * (short + max(count, 1)) ** 2 + k
             for slab in cuts(len(alike), SLAB_VALUES // values):
                 cells, loadings = pairs[alike[slab]], weights[alike[slab], None, :]
                 contrasts = np.zeros((len(cells), 1, k))
                 np.put_along_axis(contrasts, cells[:, None, :], loadings, axis=-1)
-                plan = Plan(working(contrasts, means), count, cells, working(loadings, means))
-                results.append(self._run(plan))
+                contrasts, loadings = working(contrasts, means), working(loadings, means)
+                results.append(
+                    self._run(Plan(contrasts, count, cells, loadings, df[alike[slab]], most))
+                )
         places = np.argsort(counts, kind="stable").argsort()
         return tree_map(partial(pick, indices=places, axis=-1), tree_concat(results, axis=-1))
 
@@ -123,12 +129,21 @@ class Rotations:
 
     def _run(self, plan: Plan) -> Outcome:
         """The outcomes, with the plan's tests on a last axis."""
-        design, xp = self.design, namespace(self.side.means)
-        rows = design.on_columns(plan.contrasts)
-        contrasts = matmul(rows, self.side.means[..., None, :, :])
-        trusted = trust(design.missing_share, contrasts.shape[-1])
+        rows = self.design.on_columns(plan.contrasts)
+        trusted = trust(self.design.missing_share, self.side.means.shape[-1])
         if not plan.copies:
-            return self.side.pooled(rows, contrasts, trusted)
+            return self.side.pooled(rows, self.side.contrasts(rows), trusted)
+        if not plan.most_variables or not (found := self.side.within(plan.most_variables)):
+            return self._paired(plan, rows, trusted)
+        few, side = found
+        with nullcontext() if self._short > THREADED_SIDE else serial_blas():
+            outcome = side.unpaired(plan, side.contrasts(rows), trusted)
+        if namespace(few).all(few):
+            return outcome
+        return choose(few, outcome, self._paired(plan, rows, trusted))
+
+    def _paired(self, plan: Plan, rows: Array, trusted: np.ndarray) -> Outcome:
+        design, xp, contrasts = self.design, namespace(rows), self.side.contrasts(rows)
         *lead, h, p = contrasts.shape
         side = max(self._short, plan.copies * h * (plan.cells is None))
         pairings = range(self.effort.pairings(plan.copies, side))

@@ -5,17 +5,22 @@ a function of X′X, so the test stays exact, and is free of units.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, diagonal, filled, namespace, side_by_side, trace
+from hdsdr.backend.arrays import Array, diagonal, filled, namespace, side_by_side, trace, working
 from hdsdr.backend.kernels import gram, matmul, sum_squares
 from hdsdr.blocks import Matrix
+from hdsdr.design.between import Design
 from hdsdr.inference.outcome import Outcome
+from hdsdr.inference.planning import Plan
 from hdsdr.inference.replicates import Replicates
 from hdsdr.inference.ridges import pooled_test, pooled_wide_test, tall_scores, wide_scores
+from hdsdr.inference.sandwich import CellScatters, parts_by_subject
+from hdsdr.inference.welch import satterthwaite, welch_test
 
 CANCELLED = 1e-13  # of a sum of squares: what subtracting all of it may leave
 
@@ -26,13 +31,13 @@ class Side(ABC):
 
     residuals: Matrix
     means: Array
-    df: int
+    design: Design
     dimension: int
     """Of the space in which the residuals vary."""
     rounding: Array | None = None
     """`Problem.rounding`, if each variable has a unit of its own."""
-    known: tuple[Array, Array] | None = None
-    """`residuals.gram`, of the means if they are wide, where it has been formed already."""
+    known: Any = None
+    """The `CellScatters` if tall, or `residuals.gram` of the means, where they are at hand."""
 
     @property
     @abstractmethod
@@ -51,14 +56,52 @@ class Side(ABC):
     def scores(self, rows: Array, contrasts: Array, replicates: Replicates) -> tuple[Array, Array]:
         """`tall_scores` for each test and pairing."""
 
+    def contrasts(self, rows: Array) -> Array:
+        return matmul(rows, self.means[..., None, :, :])
+
+    def within(self, most_variables: int) -> "tuple[Array, Tall] | None":
+        """Which problems are tall with so few variables that vary, and their side; if any are."""
+        return None
+
     def _rank(self, varying: Array, rows: int) -> Array:
         return namespace(varying).clip(varying, 1.0, float(min(rows, self.dimension)))
 
 
 class Tall(Side):
     @cached_property
+    def cells(self) -> CellScatters:
+        return self.known or CellScatters.of(self.residuals, self.design, self.dimension)[0]
+
+    @cached_property
     def scatter(self) -> Array:
-        return (self.known or self.residuals.gram())[0]
+        return self.cells.total()
+
+    def within(self, most_variables: int) -> "tuple[Array, Tall] | None":
+        xp = namespace(self.means)
+        if self.rounding is None or self.dimension <= most_variables:
+            return (xp.asarray(True), self) if self.dimension <= most_variables else None
+        few = xp.count_nonzero(diagonal(self.scatter) > self.rounding**2, axis=-1) <= most_variables
+        if not xp.any(few):
+            return None
+        cells, _ = CellScatters.of(self.residuals, self.design, most_variables)
+        return few, replace(self, known=cells)
+
+    def unpaired(self, plan: Plan, contrasts: Array, trusted: np.ndarray) -> Outcome:
+        """The test in Welch's form."""
+        xp, (*lead, h, p), df = namespace(contrasts), contrasts.shape, working(plan.df, contrasts)
+        if plan.cells is None:
+            parts = parts_by_subject(self.residuals, self.design, plan)
+        else:
+            parts = self.cells.parts(plan)
+        squares = xp.sum(xp.reshape(diagonal(parts), (*lead, -1, h, p)), axis=-2)
+        noise = xp.sum(squares, axis=-2)
+        rows = satterthwaite(sum_squares(squares**0.5 * self._scaling(noise, 1)[0], -1), df)
+        units, varying = self._scaling(rows[..., None] * noise + sum_squares(contrasts, -2), 1)
+        contrast = xp.reshape(contrasts * units, (*lead, 1, h * p))
+        if self.rounding is not None:
+            units = xp.concat([units] * h, axis=-1)[..., None, :, :]
+            parts = parts * (units * units.mT)
+        return welch_test(contrast, parts, df, h * self._rank(varying, p), trusted)
 
     @property
     def total(self) -> Array:
@@ -74,7 +117,9 @@ class Tall(Side):
         scatter = self.scatter[..., None, :, :]
         units, varying = self._scaling(diagonal(scatter) + sum_squares(contrasts, -2), 1)
         rank = self._rank(varying, self.dimension)
-        return pooled_test(contrasts * units, scatter * units * units.mT, self.df, rank, trusted)
+        return pooled_test(
+            contrasts * units, scatter * units * units.mT, self.design.df, rank, trusted
+        )
 
     def scores(self, rows: Array, contrasts: Array, replicates: Replicates) -> tuple[Array, Array]:
         xp, (h, p) = namespace(contrasts), contrasts.shape[-2:]
@@ -118,7 +163,7 @@ class Wide(Side):
         none = filled((1, 1, 0, self.residuals.source.short), 0.0, contrasts)
         *blocks, varying = self._blocks(rows, contrasts, none, none)
         inner, rank = _bordered(*blocks)[..., 0, :, :], self._rank(varying, self.dimension)
-        return pooled_wide_test(inner, contrasts.shape[-2], self.df, rank[..., 0], trusted)
+        return pooled_wide_test(inner, contrasts.shape[-2], self.design.df, rank[..., 0], trusted)
 
     def scores(self, rows: Array, contrasts: Array, replicates: Replicates) -> tuple[Array, Array]:
         h, (maps, used) = contrasts.shape[-2], replicates.split(replicates.patterns.dense())
@@ -156,7 +201,7 @@ class ScaledWide(Wide):
     """Each pairing has units of its own, and so a Gram matrix of its own. One test at a time."""
 
     @cached_property
-    def _sums(self) -> tuple[Array, Array]:
+    def _sums(self) -> tuple[Array, Array, Array]:
         return self.residuals.reduce(_scaled_squares, [self._least])
 
     @property
@@ -172,6 +217,26 @@ class ScaledWide(Wide):
         if rows is self.residuals:
             return self._sums[0]
         return rows.reduce(_scaled_squares, [self._least])[0]
+
+    def within(self, most_variables: int) -> "tuple[Array, Tall] | None":
+        """Constant columns must change nothing, even if they alone make the data wide."""
+        xp, few = namespace(self.means), self._sums[2] <= most_variables
+        if not xp.any(few):
+            return None
+        dense, least = self.residuals.dense(), self._least.mT
+        spread = xp.max(self.means, axis=-2, keepdims=True) - xp.min(
+            self.means, axis=-2, keepdims=True
+        )
+        varies = 2 * working(sum_squares(dense, -2)[..., None, :] > least) + working(
+            spread**2 > least
+        )
+        order = xp.argsort(-varies, axis=-1)[..., : self.design.df]
+        dense, means, least = (
+            xp.take_along_axis(x, order, axis=-1) for x in (dense, self.means, least)
+        )
+        tall = Matrix.of(self.residuals.source.holding(dense).oriented(wide=False))
+        side = Tall(tall, means, self.design, self.design.df, least[..., 0, :] ** 0.5)
+        return side.within(most_variables)
 
     def _blocks(
         self, rows: Array, contrasts: Array, maps: Array, used: Array | None
@@ -197,11 +262,15 @@ def _scaled_grams(
     return xp.stack(grams, axis=-3)[..., None, :, :, :], xp.stack(varying, axis=-1)[..., None, :]
 
 
-def _scaled_squares(columns: Array, least: Array) -> tuple[Array, Array]:
+def _scaled_squares(columns: Array, least: Array) -> tuple[Array, Array, Array]:
     xp, squares = namespace(columns), columns * columns
     sums = xp.sum(squares, axis=-1)
     weights = inverse_roots(sums, least[..., 0])[..., None] ** 2
-    return matmul(squares.mT, weights)[..., 0], xp.sum(sums, axis=-1)
+    return (
+        matmul(squares.mT, weights)[..., 0],
+        xp.sum(sums, axis=-1),
+        xp.sum(xp.sign(weights), axis=(-2, -1)),
+    )
 
 
 def _squares(columns: Array) -> Array:

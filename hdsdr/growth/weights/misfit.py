@@ -16,8 +16,8 @@ from hdsdr.linalg.symmetric import spectral_pinv
 def lack_of_fit(split: Split, groups: Array, effort: Effort) -> Outcome:
     """The default test that what the basis leaves of these contrasts of groups has mean zero."""
     xp, design, (p, q) = namespace(groups), split.problem.design, split.basis.shape
-    kind, known = Wide if split.rest.source.wide else Tall, (split.gram, split.product)
-    side = kind(split.rest, split.rest_means.mT, design.df, p - q, known=known)
+    kind, known = (Tall, split.cells) if split.cells else (Wide, (split.gram, split.product))
+    side = kind(split.rest, split.rest_means.mT, design, p - q, known=known)
     outcome = Rotations(design, side, effort, sum_squares(split.scores, -1)).test(groups)
     if not xp.any(split.is_empty):
         return outcome

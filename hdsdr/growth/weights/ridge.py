@@ -21,6 +21,7 @@ from hdsdr.growth.weights.base import Weight
 from hdsdr.growth.weights.estimate import Estimate, from_influence, left_out
 from hdsdr.growth.weights.identity import identity_fit, residual_scores
 from hdsdr.growth.weights.penalty import Regression, likeliest_penalty
+from hdsdr.inference.sandwich import CellScatters
 from hdsdr.linear.choice import choose
 from hdsdr.linear.faults import Fault, with_fault
 from hdsdr.linear.problem import Problem
@@ -43,15 +44,20 @@ class Split:
     """K when wide, W′W when tall."""
     product: Array
     """W @ rest_means when wide, W′ @ scores when tall."""
+    cells: CellScatters | None = None
+    """The parts of W′W."""
 
     @classmethod
     def of(cls, problem: Problem, basis: Array) -> "Split":
-        if basis.shape[0] - basis.shape[1] > NEARLY_WIDE * problem.design.df:
+        p, q = basis.shape
+        if p - q > NEARLY_WIDE * problem.design.df:
             problem = replace(problem, source=problem.source.oriented(wide=True))
         scores, rest_means = residual_scores(problem, basis), problem.means_beside(basis)
         rest = problem.residuals.minus(scores, basis.mT)
-        thin = rest_means if problem.source.wide else scores
-        return cls(problem, basis, scores, rest, rest_means, *rest.gram(thin))
+        if problem.source.wide:
+            return cls(problem, basis, scores, rest, rest_means, *rest.gram(rest_means))
+        cells, product = CellScatters.of(rest, problem.design, p - q, scores)
+        return cls(problem, basis, scores, rest, rest_means, cells.total(), product, cells)
 
     @property
     def is_empty(self) -> Array:
