@@ -229,6 +229,12 @@ def sum_squares(a: Array, axis: int) -> Array:
 
 
 @kernel
+def sum_cubes(a: Array) -> Array:
+    """One for each column."""
+    return namespace(a).sum(a * a * a, axis=-2)
+
+
+@kernel
 def squared_norm(a: Array) -> Array:
     """The squared Frobenius norm."""
     return namespace(a).sum(sum_squares(a, -1), axis=-1)

@@ -119,6 +119,12 @@ class Design:
         rows = rows / self.norms.mT if self.factor is None else matmul(rows, self.root)
         return solve_lower(cholesky(gram(rows.mT), overwrite=True), rows)
 
+    def weights(self, rows: Array) -> Array:
+        """(n, h): the weight of each subject in (h, k) rows for `standardized` means."""
+        if self.factor is None:
+            return pick(rows.mT / self.norms, self.groups.codes)
+        return matmul(self.factor, rows.mT)
+
     def on_columns(self, rows: Array) -> Array:
         """Rows for `standardized` means, as rows for the means."""
         if self.factor is None:

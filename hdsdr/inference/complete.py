@@ -18,8 +18,8 @@ from hdsdr.inference.estimates import Estimates
 from hdsdr.inference.hypothesis import Hypothesis
 from hdsdr.inference.kronecker import Covariance
 from hdsdr.inference.outcome import Outcome, f_outcome
-from hdsdr.inference.ridges import pooled_test, trust
 from hdsdr.inference.rotation import Rotations
+from hdsdr.inference.rotation.ridges import pooled_test, trust
 from hdsdr.linear.batches import solve_each
 from hdsdr.linear.choice import choose
 from hdsdr.linear.indexing import selected

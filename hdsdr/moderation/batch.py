@@ -14,9 +14,9 @@ from hdsdr.backend.arrays import Array, filled, namespace, pick, to_host, workin
 from hdsdr.backend.devices import check_fits
 from hdsdr.backend.kernels import matmul, squared_norm, sum_squares
 from hdsdr.blocks.trees import tree_map
-from hdsdr.inference.combining import cauchy_rule
 from hdsdr.inference.outcome import Outcome, tail_outcome
 from hdsdr.inference.rotation import Rotations
+from hdsdr.inference.rotation.combining import cauchy_rule
 from hdsdr.linear.data import Data
 from hdsdr.linear.problem import Problem
 from hdsdr.linear.transforms import map_times

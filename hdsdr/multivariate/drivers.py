@@ -20,9 +20,9 @@ from hdsdr.backend.arrays import TINY, Array, cuts, namespace, working
 from hdsdr.backend.kernels import matmul, sum_squares
 from hdsdr.backend.tails import on_host
 from hdsdr.design.between import Design
-from hdsdr.inference.planning import Plan, whole_plan
 from hdsdr.inference.pointwise import weighted_squares
-from hdsdr.inference.rotation import ROUNDING_MARGIN, Rotations
+from hdsdr.inference.rotation.planning import Plan, whole_plan
+from hdsdr.inference.rotation.rotations import ROUNDING_MARGIN, Rotations
 from hdsdr.linear.problem import Problem
 from hdsdr.linear.transforms import stratum_for_test
 
@@ -64,7 +64,7 @@ def _plan(design: Design, contrasts: Array, rotations: Rotations) -> tuple[Plan,
     xp, h, room = namespace(contrasts), contrasts.shape[0], design.one_minus_leverage
     plan = whole_plan(design, contrasts, rotations.effort)
     if plan.copies:
-        shares = sum_squares(matmul(design.orthonormal, contrasts.mT), -1)[:, None]
+        shares = sum_squares(design.weights(contrasts), -1)[:, None]
         return plan, xp.where(room > 0, shares / room, 0.0)
     if design.df < h:
         raise ValueError(

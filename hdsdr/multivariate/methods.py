@@ -9,7 +9,7 @@ from hdsdr.inference.classical import classical
 from hdsdr.inference.hypothesis import Hypothesis
 from hdsdr.inference.outcome import CLASSICAL, Outcome, tail_outcome
 from hdsdr.inference.rotation import Rotations
-from hdsdr.inference.sides import inverse_roots
+from hdsdr.inference.rotation.side import inverse_roots
 from hdsdr.inference.trace_test import trace_test
 from hdsdr.inference.traces import CovarianceTraces, gram_and_traces
 from hdsdr.linear.faults import Fault, with_fault

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hdsdr
 from hdsdr.backend.arrays import to_host
-from hdsdr.inference import complete, rotation
+from hdsdr.inference import complete
+from hdsdr.inference.rotation import rotations
 
 LABELS = np.repeat(list("abcdef"), [25, 1, 30, 2, 5, 20])
 
@@ -47,7 +48,7 @@ def test_some_terms_many_terms_and_a_known_covariance(rng):
 @pytest.mark.parametrize("equal_cov", [False, True])
 def test_a_batch_with_a_bad_problem_in_slabs(backend, rng, monkeypatch, equal_cov):
     monkeypatch.setattr(complete, "SLAB_VALUES", 200)
-    monkeypatch.setattr(rotation, "SLAB_VALUES", 20_000)
+    monkeypatch.setattr(rotations, "SLAB_VALUES", 20_000)
     Y = noisy_groups(rng, 2, 3, 83, 8)
     Y[0, 0, 0, 0] = np.inf
     with pytest.warns(RuntimeWarning, match="1 of 6"):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from hdsdr.inference import ridges
+from hdsdr.inference.rotation import ridges
 
 
 @pytest.mark.parametrize(("h", "p"), [(1, 3), (2, 20)])

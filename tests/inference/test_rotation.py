@@ -11,8 +11,8 @@ import hdsdr
 from hdsdr.blocks import open_source
 from hdsdr.datasets import covariance
 from hdsdr.design.between import build_design
-from hdsdr.inference.planning import whole_plan
 from hdsdr.inference.rotation import Rotations
+from hdsdr.inference.rotation.planning import whole_plan
 from hdsdr.linear.batches import solve_each
 
 

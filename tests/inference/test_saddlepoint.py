@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from hdsdr.inference.saddlepoint import frame_score, sphere_score
+from hdsdr.inference.rotation.saddlepoint import frame_score, sphere_score
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")  # callers are within computing_on
 

@@ -188,3 +188,7 @@ def squared_norm(a: Array) -> Array:
 
 def sum_squares(a: Array, axis: int) -> Array:
     return np.einsum("...ij,...ij->...i" if axis == -1 else "...ij,...ij->...j", a, a)
+
+
+def sum_cubes(a: Array) -> Array:
+    return np.einsum("...ij,...ij,...ij->...j", a, a, a)

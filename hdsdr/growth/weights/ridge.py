@@ -21,7 +21,7 @@ from hdsdr.growth.weights.base import Weight
 from hdsdr.growth.weights.estimate import Estimate, from_influence, left_out
 from hdsdr.growth.weights.identity import identity_fit, residual_scores
 from hdsdr.growth.weights.penalty import Regression, likeliest_penalty
-from hdsdr.inference.sandwich import CellScatters
+from hdsdr.inference.rotation.sandwich import CellScatters
 from hdsdr.linear.choice import choose
 from hdsdr.linear.faults import Fault, with_fault
 from hdsdr.linear.problem import Problem

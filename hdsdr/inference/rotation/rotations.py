@@ -1,8 +1,8 @@
-"""The default test of M B′ = 0, whose level holds far into the tail for any p and any Σ.
+"""The test of M B′ = 0, for one hypothesis or many.
 
-A `Plan` says how the contrasts get `Replicates` from the residuals. Contrasts and replicates are
-then rotated into each other, as `ridges` explains. Each pairing of the residuals gives an exact
-test, and a few pairings are combined.
+The contrasts are rotated into rows that have their null law, as `ridges` explains. A `Plan` says
+where those come from. Large cells give their own covariances, in `welch`. Otherwise the residuals
+are paired into `Replicates`: each pairing gives an exact test, and a few are combined.
 """
 
 import math
@@ -14,17 +14,18 @@ from typing import Self
 import numpy as np
 
 from hdsdr.backend.arrays import Array, cuts, namespace, pick, to_host, working
-from hdsdr.backend.kernels import matmul
 from hdsdr.backend.threads import serial_blas
 from hdsdr.blocks.trees import tree_concat, tree_map
 from hdsdr.design.between import Design
-from hdsdr.inference.combining import cauchy_rule, joint_pvalue
 from hdsdr.inference.outcome import Outcome, tail_outcome
-from hdsdr.inference.patterns import Draw
-from hdsdr.inference.planning import DEAR_LONG, Effort, Plan, plans_for
-from hdsdr.inference.ridges import joined, trust
-from hdsdr.inference.shuffling import shuffled_ranks
-from hdsdr.inference.sides import ScaledWide, Side, Tall, Wide
+from hdsdr.inference.rotation.combining import cauchy_rule, joint_pvalue
+from hdsdr.inference.rotation.patterns import Draw
+from hdsdr.inference.rotation.planning import DEAR_LONG, Effort, Plan, plans_for
+from hdsdr.inference.rotation.ridges import Scores, joined, trust
+from hdsdr.inference.rotation.shuffling import shuffled_ranks
+from hdsdr.inference.rotation.side import Side
+from hdsdr.inference.rotation.tall import Tall
+from hdsdr.inference.rotation.wide import ScaledWide, Wide
 from hdsdr.linear.choice import choose
 from hdsdr.linear.problem import Problem
 
@@ -132,17 +133,25 @@ class Rotations:
         rows = self.design.on_columns(plan.contrasts)
         trusted = trust(self.design.missing_share, self.side.means.shape[-1])
         if not plan.copies:
-            return self.side.pooled(rows, self.side.contrasts(rows), trusted)
-        if not plan.most_variables or not (found := self.side.within(plan.most_variables)):
-            return self._paired(plan, rows, trusted)
-        few, side = found
-        with nullcontext() if self._short > THREADED_SIDE else serial_blas():
-            outcome = side.unpaired(plan, side.contrasts(rows), trusted)
-        if namespace(few).all(few):
-            return outcome
-        return choose(few, outcome, self._paired(plan, rows, trusted))
+            return self.side.pooled(rows, trusted)
+        skewness = self.side.skewness if self.effort.heeds_skewness else None
+        shift = skewness.shift(plan, rows)[..., None, None] if skewness else 0.0
 
-    def _paired(self, plan: Plan, rows: Array, trusted: np.ndarray) -> Outcome:
+        def outcome(*, paired: bool) -> Outcome:
+            fair = skewness.unbiased(plan, rows, paired=paired) if skewness else rows
+            scores, ratio = self._paired(plan, fair) if paired else self.side.unpaired(plan, fair)
+            return tail_outcome(
+                "rotation", ratio, joined(joint_pvalue((scores - shift).mT), trusted)
+            )
+
+        few = self.side.at_most(plan.most_variables) if plan.most_variables else np.False_
+        if not namespace(few).any(few):
+            return outcome(paired=True)
+        if namespace(few).all(few):
+            return outcome(paired=False)
+        return choose(few, outcome(paired=False), outcome(paired=True))
+
+    def _paired(self, plan: Plan, rows: Array) -> Scores:
         design, xp, contrasts = self.design, namespace(rows), self.side.contrasts(rows)
         *lead, h, p = contrasts.shape
         side = max(self._short, plan.copies * h * (plan.cells is None))
@@ -155,5 +164,4 @@ class Rotations:
             parts = [self.side.scores(rows, contrasts, plan.replicates(design, x)) for x in draws]
         scores, squares = tree_concat(parts, axis=-2)
         squares = xp.sum(xp.where(xp.isnan(squares[..., 1:]), 0.0, squares), axis=-2)
-        pvalue = joined(joint_pvalue(scores.mT), trusted)
-        return tail_outcome("rotation", squares[..., 0] / squares[..., 1], pvalue)
+        return Scores(scores, squares[..., 0] / squares[..., 1])

@@ -9,10 +9,10 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, namespace, pick, working
 from hdsdr.backend.grouping import Grouping
-from hdsdr.backend.kernels import gram, matmul
+from hdsdr.backend.kernels import gram
 from hdsdr.blocks import Matrix
 from hdsdr.design.between import Design
-from hdsdr.inference.planning import Plan, gives_covariance
+from hdsdr.inference.rotation.planning import Plan, gives_covariance
 
 
 class CellScatters(NamedTuple):
@@ -51,7 +51,7 @@ class CellScatters(NamedTuple):
 
 def parts_by_subject(residuals: Matrix, design: Design, plan: Plan) -> Array:
     """`CellScatters.parts` for any design, from a pass of its own."""
-    weights = matmul(design.orthonormal, plan.contrasts[0, ...].mT)
+    weights = design.weights(plan.contrasts[0, ...])
     xp, room = namespace(weights), design.one_minus_leverage
     along = [xp.where(room > 0, weights / room**0.5, 0.0), design.classes.codes[:, None]]
     return residuals.reduce(_class_grams, along, [design.classes.count])[..., None, :, :, :]

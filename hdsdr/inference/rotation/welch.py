@@ -28,10 +28,8 @@ from hdsdr.backend.kernels import (
     matmul,
     squared_norm,
 )
-from hdsdr.backend.tails import normal_tail
-from hdsdr.inference.outcome import Outcome, tail_outcome
-from hdsdr.inference.ridges import LEAST_RIDGE, NEGLIGIBLE, joined, middle_ridge, present
-from hdsdr.inference.saddlepoint import sphere_score
+from hdsdr.inference.rotation.ridges import LEAST_RIDGE, NEGLIGIBLE, Scores, middle_ridge, present
+from hdsdr.inference.rotation.saddlepoint import sphere_score
 
 NEAR_ONE = 1 - 1e-12
 LEAST_SPREAD = 1e-9  # of a sum of squares; less is what cancellation leaves
@@ -75,9 +73,7 @@ def satterthwaite(parts: Array, df: Array) -> Array:
     return 1 / xp.sum(shares * shares / df, axis=-1)
 
 
-def welch_test(
-    contrast: Array, parts: Array, df: Array, rank: Array, trusted: np.ndarray
-) -> Outcome:
+def welch_scores(contrast: Array, parts: Array, df: Array, rank: Array) -> Scores:
     """For a (..., 1, s) contrast whose covariance is the sum of (..., cells, s, s) `parts`.
 
     They have (..., cells) `df`, and `rank` columns that are not zero throughout.
@@ -112,9 +108,8 @@ def welch_test(
     weights = stretched / (stretched + xp.stack(ridges, axis=-1)[..., None])
     weights, counts = _on_sphere(weights, present(values, rank)[..., None, :], count + 1)
     scores = sphere_score(weights, counts, stretch * own / (1 + (stretch - 1) * own))
-    pvalue = joined(normal_tail(scores / inflation**0.5), trusted)
     ratio = between / xp.where(noise > NEGLIGIBLE * between, noise, xp.nan)
-    return tail_outcome("rotation", ratio, pvalue + 0 * ratio)
+    return Scores((scores / inflation**0.5 + 0 * ratio[..., None])[..., None, :], ratio)
 
 
 def _traces(contrast: Array, image: Array, images: Array) -> tuple[Array, Array, Array]:

@@ -10,8 +10,8 @@ import numpy as np
 from hdsdr.backend.arrays import TINY, Array, identity, namespace, pick, to_host, working
 from hdsdr.backend.kernels import eigh, gram, inverse_root, matmul, sum_squares
 from hdsdr.design.between import Design
-from hdsdr.inference.patterns import Draw, Patterns, dealt, folds_for, rows_at
-from hdsdr.inference.shuffling import inverse_order, positions_by_cell, tiers_of
+from hdsdr.inference.rotation.patterns import Draw, Patterns, dealt, folds_for, rows_at
+from hdsdr.inference.rotation.shuffling import inverse_order, positions_by_cell, tiers_of
 
 LEAST_BY_CELL, LEAST_BY_SUBJECT = 4, 8  # patterns of a fold
 MOST_INFLATION, BALANCING_STEPS = 50.0, 4
@@ -79,7 +79,7 @@ class BySubject(Replicates):
 
     def __init__(self, design: Design, contrasts: Array, draw: Draw) -> None:
         span = design.orthonormal
-        directions = matmul(span, contrasts.mT)
+        directions = design.weights(contrasts)
         xp, (n, h), ranks = namespace(directions), directions.shape, draw.ranks
         (folds, width), pairings = folds_for(n * h, draw, LEAST_BY_SUBJECT), len(draw.pairings)
         table, slots, dealing = dealt([n], folds, width, draw._replace(most_subjects=n))

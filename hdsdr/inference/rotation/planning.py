@@ -12,14 +12,15 @@ from hdsdr.backend.arrays import TINY, Array, pick, to_host, working
 from hdsdr.backend.kernels import matmul, sum_squares
 from hdsdr.blocks import Source
 from hdsdr.design.between import Design
-from hdsdr.inference.patterns import Draw
-from hdsdr.inference.replicates import ByCell, BySubject, Replicates
-from hdsdr.inference.welch import satterthwaite
+from hdsdr.inference.rotation.patterns import Draw
+from hdsdr.inference.rotation.replicates import ByCell, BySubject, Replicates
+from hdsdr.inference.rotation.welch import satterthwaite
 
 ABSENT = 1e-16  # a smaller share of a contrast is rounding
 ROTATING_SHARE = 0.8  # of the smallest cell; the rest of it helps to estimate Σ
 LEAST_ROWS = 6  # a cell spares none of so few
 FEW_DF = 8  # with no more, Welch's approximation fails in the far tail
+MOST_SHIFT = 0.25
 UNSUPPLIED = 0.05
 CHEAP_SHORT = 24
 DEAR_SHORT, DEAR_LONG = 176, 7000  # beyond these sides, one pairing is both dear and steady
@@ -40,6 +41,7 @@ class Effort(NamedTuple):
     """Contrasts × variables in Welch's form, whose cost grows with its cube."""
     most_subjects: int = 2**62
     spares: bool = True
+    heeds_skewness: bool = True
     rotating_share: float = ROTATING_SHARE
 
     @classmethod
@@ -53,7 +55,8 @@ class Effort(NamedTuple):
     @classmethod
     def screening(cls, source: Source) -> "Effort":
         """For a decision at 5%, which must cost little beside the fit that it is a part of."""
-        return cls(32, 16, 1, 48, 96, 512, spares=not source.wide or source.short <= 2 * DEAR_SHORT)
+        spares = not source.wide or source.short <= 2 * DEAR_SHORT
+        return cls(32, 16, 1, 48, 96, 512, spares, heeds_skewness=False)
 
     def pairings(self, copies: int, side: int) -> int:
         """For so many replicates, and matrices of that side."""
@@ -103,6 +106,16 @@ class Plan(NamedTuple):
             return BySubject(design, self.contrasts[0, ...], draw)
         return ByCell(design.saturated, self.cells, self.loadings, draw)
 
+    def in_scale(self, design: Design, shares: np.ndarray, *, paired: bool) -> np.ndarray:
+        """How much of each subject's variance is in W, given its share ‖cᵢ‖² of one test."""
+        room = to_host(design.one_minus_leverage)[:, 0]
+        if not paired:
+            return shares * satterthwaite(shares, room + TINY) / shares.sum()
+        if self.cells is None or design.saturated is None:
+            return self.copies * shares
+        spare = room - self.copies * (1 - room) * np.isin(design.saturated, self.cells)
+        return self.copies * shares + spare
+
 
 def plans_for(design: Design, contrasts: Array, effort: Effort) -> list[Plan]:
     """One plan for (h, k) orthonormal contrasts, or two for orthogonal parts of them.
@@ -126,51 +139,48 @@ def plans_for(design: Design, contrasts: Array, effort: Effort) -> list[Plan]:
 
 
 def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
-    h, lead = contrasts.shape[0], contrasts[None, ...]
     if design.pooled:
-        return Plan(lead)
+        return Plan(contrasts[None, ...])
     if design.saturated is None:
-        shares = to_host(sum_squares(matmul(design.orthonormal, contrasts.mT), -1))
-        count = _by_subject(design, shares, h)
-    else:
-        sizes, loadings = np.bincount(design.saturated), design.on_cells(contrasts)
-        shares = to_host(sum_squares(loadings, -2))
-        cells = np.flatnonzero(shares > ABSENT)
-        least = int(sizes[cells].min())
+        shares = to_host(sum_squares(design.weights(contrasts), -1))
+        return _subject_plan(design, contrasts, shares, effort)
+    sizes, loadings = np.bincount(design.saturated), design.on_cells(contrasts)
+    shares = to_host(sum_squares(loadings, -2))
+    cells = np.flatnonzero(shares > ABSENT)
+    df, least = sizes[cells] - 1.0, int(sizes[cells].min())
+    if least <= FEW_DF:
         # A contrast of many small cells, such as a main effect, need not have the df of just one.
-        if least > FEW_DF or (
-            count := _by_subject(design, (shares / sizes)[design.saturated], h)
-        ) < 2 * (least - 1):
-            loadings = loadings if len(cells) == len(sizes) else pick(loadings, cells, axis=1)
-            df = sizes[cells] - 1.0
-            most = int(effort.most_variables(shares[cells], df, h)) if least > 1 else 0
-            return Plan(
-                lead, effort.by_cell(least), cells[None], loadings[None, ...], df[None], most
-            )
-        shares = (shares / sizes)[design.saturated]
-    if not count:
-        return Plan(lead)
+        each = (shares / sizes)[design.saturated]
+        if _by_subject(design, each, contrasts.shape[0]) >= 2 * (least - 1):
+            return _subject_plan(design, contrasts, each, effort)
+    loadings = loadings if len(cells) == len(sizes) else pick(loadings, cells, axis=1)
+    most = int(effort.most_variables(shares[cells], df, contrasts.shape[0]))
+    lead, copies = contrasts[None, ...], effort.by_cell(least)
+    return Plan(lead, copies, cells[None], loadings[None, ...], df[None], most)
+
+
+def _subject_plan(design: Design, contrasts: Array, shares: np.ndarray, effort: Effort) -> Plan:
+    """From the subjects' shares ‖cᵢ‖² of the contrasts."""
+    h, classes = contrasts.shape[0], design.classes
+    if not (count := _by_subject(design, shares, h)):
+        return Plan(contrasts[None, ...])
     values = min(max(effort.most_values, FEW_DF * h), MOST_VALUES)
-    of_classes, df = _by_class(design, shares)
-    # Where shares are uneven, spread that goes with them takes degrees of freedom unseen.
-    uneven = 1 - satterthwaite(of_classes, df) / satterthwaite(
-        of_classes, to_host(design.classes.df)
-    )
-    safe = (satterthwaite(of_classes, df) / (4 * max(uneven, ABSENT))) ** (2 / 3) / h
-    most = int(min(effort.most_variables(of_classes, df, h), safe))
-    return Plan(lead, min(count, max(1, values // h)), df=df[None], most_variables=most)
 
-
-def _by_class(design: Design, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's sum of the subjects' shares, and Satterthwaite's degrees of freedom for it."""
-    codes, room = design.classes.codes, to_host(design.one_minus_leverage)[:, 0]
-    sums = np.bincount(codes, shares)
-    squares = np.bincount(codes, shares**2 / np.where(room > 0, room, 1.0))
-    return sums, np.where(sums > ABSENT, sums**2 / (squares + TINY), design.df)
+    room = to_host(design.one_minus_leverage)[:, 0]
+    sums = np.bincount(classes.codes, shares)
+    squares = np.bincount(classes.codes, shares**2 / np.where(room > 0, room, 1.0))
+    df = np.where(sums > ABSENT, sums**2 / (squares + TINY), design.df)
+    # Where shares are uneven within a class, spread that goes with them costs df unseen. That can
+    # shift the score by about p^1.5 / df.
+    whole = satterthwaite(sums, df)
+    uneven = max(1 - whole / satterthwaite(sums, to_host(classes.df)), ABSENT)
+    most = min(effort.most_variables(sums, df, h), (MOST_SHIFT * whole / uneven) ** (2 / 3) / h)
+    copies = min(count, max(1, values // h))
+    return Plan(contrasts[None, ...], copies, df=df[None], most_variables=int(most))
 
 
 def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:
-    """The replicates that the subjects' shares ‖cᵢ‖² of the contrasts allow.
+    """The replicates that the subjects' shares allow.
 
     They number h / (h + 1) of Satterthwaite's degrees of freedom, which for equal groups are those
     of one group. But no subject can give them more than its 1 − hᵢ in all, so they are fewer if
@@ -180,8 +190,7 @@ def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:
     shares, room = shares[involved], to_host(design.one_minus_leverage)[involved, 0]
     if not room.all():
         return 0
-    satterthwaite = h / np.sum(shares**2 / room)
-    count = math.ceil(satterthwaite * h / (h + 1) - 1e-6)
+    count = math.ceil(satterthwaite(shares, room) / (h + 1) - 1e-6)
     # The share that the j subjects with the least room cannot supply grows with the count.
     order = np.argsort(room / shares)
     excess = np.cumsum(shares[order]) - UNSUPPLIED * h

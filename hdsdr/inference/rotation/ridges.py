@@ -14,6 +14,7 @@ Langsrud, Ø. (2005). Rotation tests. Statistics and Computing 15, 53–60.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,9 +33,9 @@ from hdsdr.backend.kernels import (
     sum_squares,
 )
 from hdsdr.backend.tails import normal_tail
-from hdsdr.inference.combining import cauchy_rule
 from hdsdr.inference.outcome import Outcome, f_outcome, tail_outcome
-from hdsdr.inference.saddlepoint import frame_score, sphere_score
+from hdsdr.inference.rotation.combining import cauchy_rule
+from hdsdr.inference.rotation.saddlepoint import frame_score, sphere_score
 from hdsdr.linear.choice import choose
 
 LEAST_RIDGE = 1e-7  # in mean eigenvalues: as near 0 as rounding allows
@@ -43,6 +44,13 @@ WEIGHTS = np.array([5.0, 4.0, 4.0])  # the two ridges often agree, so the trace 
 INVERTED_SIDE = 128  # up to here, a batch is quicker inverted than solved with
 NEGLIGIBLE = 1e-20  # a smaller share of a sum of squares is rounding
 SAFE_SIDE = 40
+
+
+class Scores(NamedTuple):
+    normal: Array
+    """(..., pairings, 3): those of the three statistics, or NaN where there is no noise."""
+    ratio: Array
+    """The contrast's sum of squares over what noise would give."""
 
 
 def trust(missing_share: float, p: int) -> np.ndarray:
