@@ -47,6 +47,27 @@ def plain(Y, D, A):
     return {name: lambda route=route: route(Y, D, A) for name, route in routes.items()}
 
 
+def checked_fit(Y, D, A):
+    """What the default weight does for n ≫ p, with sandwich errors and a test of the basis."""
+    solver = np.linalg.solve(D.T @ D, D.T)
+    means = solver @ Y
+    R = Y - D @ means
+    inverse = np.linalg.pinv(R.T @ R, hermitian=True)
+    estimator = np.linalg.solve(A.T @ inverse @ A, A.T @ inverse)
+    rest = scipy.linalg.null_space(A.T)
+    room = 1 - np.einsum("ij,ji->i", D, solver)
+    if np.isin(D, (0, 1)).all() and (D.sum(axis=1) == 1).all():  # each group has its own block
+        parts = [(x := R[d > 0]).T @ x / (len(x) * (len(x) - 1)) for d in D.T]
+        errors = [np.diag(estimator @ part @ estimator.T) for part in parts]
+        covariance = scipy.linalg.block_diag(*(rest.T @ part @ rest for part in parts))
+    else:
+        errors = solver**2 @ ((R @ estimator.T) ** 2 / room[:, None])
+        rows = ((solver / room**0.5).T[:, :, None] * (R @ rest)[:, None, :]).reshape(len(Y), -1)
+        covariance = rows.T @ rows
+    misfit = (means @ rest).ravel()
+    return estimator @ means.T, np.sqrt(errors), misfit @ np.linalg.solve(covariance, misfit)
+
+
 def two_terms(Y, D, A):
     """Maximum likelihood for lines in all groups, and the last column of A in all but the first."""
     means, R = split(Y, D)

@@ -6,7 +6,8 @@ python -m bench.study_tests [--only PART ...] [--scale SHARE]
 """
 
 from argparse import ArgumentParser
-from itertools import product
+from collections import defaultdict
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -67,11 +68,27 @@ def level():
         ((2, 2), 1, 1e5), ((2, 2), 12, 1e5), ((2, 2), 200, 5e4), ((3, 3), 6, 1e5),
         ((3, 50), 3, 1e5), ((3, 50), 30, 2e4), ((10, 10), 1, 2e5), ((10, 10), 6, 1e5),
         ((10, 10), 18, 5e4), ((10, 10), 1000, 1e4), ((10, 30), 10, 1e5), ((20, 20), 30, 1e5),
+        ((10, 100), 1, 2e5), ((40, 40, 40), 4, 1e5),
         ((100, 200), 15, 1e4), ((100, 200), 300, 2e3), ((3, 30, 30), 4, 5e4),
         ((8,) * 5, 6, 5e4), ((3,) * 30, 6, 5e4),
     ]:  # fmt: skip
         labels = labels_of(sizes)
         cases = null_cases(lambda Y: hdsdr.manova(Y, labels).pvalue, 1.0 + (labels == 0), p, count)  # noqa: B023
+        yield {"Groups": name_of(sizes), "p": p} | rates(cases)
+
+
+def shapes():
+    """`manova`, where the two groups have different ones of the covariances."""
+    for sizes, p in [((10, 10), 3), ((10, 10), 17), ((10, 30), 14), ((30, 100), 44), ((9, 9), 6)]:
+        labels, cases = labels_of(sizes), []
+        for names in permutations(COVARIANCES, 2):
+
+            def draw(m, sizes=sizes, p=p, names=names):
+                parts = [noise(m, n, p, name) for n, name in zip(sizes, names, strict=True)]
+                return np.concatenate([x / x.std() for x in parts], axis=1)
+
+            count, test = 2500 if p < 20 else 1200, lambda Y: hdsdr.manova(Y, labels).pvalue  # noqa: B023
+            cases.append(pvalues(test, draw, count, len(labels) * p))
         yield {"Groups": name_of(sizes), "p": p} | rates(cases)
 
 
@@ -110,10 +127,13 @@ def designs():
     arm, two = labels_of((10, 30)), np.arange(12) % 2
     frame = pd.DataFrame({"arm": arm.astype(str), "x": x, "site": site.astype(str)})
     small = pd.DataFrame({"a": two.astype(str), "b": (np.arange(12) // 6).astype(str)})
+    z = np.random.default_rng(2).standard_normal(120)
+    large = pd.DataFrame({"arm": [*"ab"] * 60, "x": z})
     for formula, table, term, scales, words in [
         ("arm + x", frame, "arm", 1.0 + (arm == 0), "10 + 30, the 10 twice as spread"),
         ("arm + x", frame, "x", np.exp(x / 2), "n = 40, spread exp(x / 2)"),
         ("arm + x", frame, "x", 0.2 + np.abs(x), "n = 40, spread 0.2 + abs(x)"),
+        ("arm + x", large, "x", np.exp(z / 2), "n = 120, spread exp(x / 2)"),
         ("arm + site", frame, "arm", 1.0 + (arm == 0), "10 + 30 over 10 sites, the 10 twice"),
         ("a * b", small, "a", 1.0 + two * (np.arange(12) < 6), "4 cells of 3, one twice"),
     ]:
@@ -162,17 +182,36 @@ def skewed(name, z):
 def nonnormal():
     """Rejections at 5%, for p of 1, 6 and 100, independent or AR(1)."""
     for name, sizes in product(("t₅", "lognormal"), [(10, 10), (10, 30), (3, 50), (8,) * 5]):
-        labels, row = labels_of(sizes), {}
-        for words, scale in {"Equal spread, %": 1, "The first twice as spread, %": 2}.items():
-            found = []
-            for p, sigma in [(1, "ar1"), *product((6, 100), ("identity", "ar1"))]:
-                Y = skewed(
-                    name, noise(round(SCALE * (3000 if p < 10 else 700)), len(labels), p, sigma)
-                )
-                Y[:, labels == 0] *= scale
-                found.append(100 * np.mean(hdsdr.manova(Y, labels).pvalue < 0.05))
-            row[words] = f"{min(found):.1f}–{max(found):.1f}"
+        labels, found = labels_of(sizes), defaultdict(list)
+        for p, sigma in [(1, "ar1"), *product((6, 100), ("identity", "ar1"))]:
+            count = round(SCALE * (6000 if p < 10 else 1500))
+            Y = skewed(name, noise(count, len(labels), p, sigma))
+            unequal = Y * (1 + (labels[:, None] == 0))
+            in_turn = Y * (1 + (labels[:, None] == np.arange(p) % 2))
+            tests = {
+                "Equal spread": hdsdr.manova(Y, labels),
+                "The first twice as spread": hdsdr.manova(unequal, labels),
+            }
+            if p > 1:
+                tests["The same, by `fit.test`"] = hdsdr.growth_curve(unequal, labels).test()
+                tests["Two groups wider in turn"] = hdsdr.manova(in_turn, labels)
+            for words, test in tests.items():
+                found[words].append(100 * np.mean(test.pvalue < 0.05))
+        row = {words: f"{min(x):.1f}–{max(x):.1f}" for words, x in found.items()}
         yield {"Errors": name, "Groups": name_of(sizes)} | row
+
+
+def skewed_power():
+    """For lognormal AR(1) data whose first group is multiplied by a factor, and for their logs."""
+    for sizes, p in product([(10, 10), (10, 30)], (6, 100)):
+        labels, row = labels_of(sizes), {}
+        logs = noise(round(SCALE * 1000), len(labels), p, "ar1")
+        for words, sign in {"Higher": 1, "Lower": -1}.items():
+            size = (3.9 if p < 10 else 1.8) * np.sum(1 / np.array(sizes)) ** 0.5
+            Y = logs + sign * size * (labels[:, None] == 0)
+            found = (np.mean(hdsdr.manova(x, labels).pvalue < 0.05) for x in (np.exp(Y), Y))
+            row[words] = "{:.2f}, {:.2f}".format(*found)
+        yield {"Groups": name_of(sizes), "p": p} | row
 
 
 def shuffled():
@@ -262,8 +301,8 @@ def coverage():
 
 
 def steadiness():
-    """The ratio of two p-values for data that differ by 1% of their spread, which reorders them."""
-    for size, p in [(4, 6), (10, 1), (10, 6), (20, 30), (200, 6)]:
+    """The ratio of two p-values for data that differ by 1% of their spread, which pairs them anew."""
+    for size, p in [(4, 6), (9, 1), (9, 6), (20, 60), (10, 6)]:
         labels, row = labels_of((size, size)), {}
         effects = RNG.uniform(0, 12 * p**0.25 / size**0.5, (round(SCALE * 1500), 1, 1)) / p**0.5
         Y = noise(len(effects), 2 * size, p, "identity") + effects * labels[:, None]
@@ -289,8 +328,8 @@ def drivers():
         yield {"Groups": name_of(sizes), "Family error, %": f"{min(found):.1f}–{max(found):.1f}"}
 
 
-PARTS = (level, pooled, curves, designs, families, nonnormal, shuffled, power, growing, steadiness)
-PARTS += (coverage, drivers)
+PARTS = (level, shapes, pooled, curves, designs, families, nonnormal, skewed_power, shuffled, power)
+PARTS += (growing, steadiness, coverage, drivers)
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)

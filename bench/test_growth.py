@@ -13,12 +13,19 @@ from hdsdr.simulation.talk import DESIGNS
 
 @pytest.mark.parametrize(
     ("weight", "n", "p", "target"),
-    [("pinv", 27, 4, 0.1), ("pinv", 2250, 22_500, 5), ("auto", 20_000, 300, 1)],
+    [("pinv", 27, 4, 0.1), ("pinv", 2250, 22_500, 5)],
 )
 def test_fit(race, weight, n, p, target):
     Y, labels, D, A = peers.problem(n, p)
     fit = partial(hdsdr.growth_curve, Y, labels, 2, weight=weight)
     race(f"{weight}, {n:,} × {p:,}", fit, peers.plain(Y, D, A), target)
+
+
+@pytest.mark.parametrize(("n", "p"), [(4000, 100), (20_000, 300), (400_000, 25)])
+def test_tall_default(race, n, p):
+    Y, labels, D, A = peers.problem(n, p)
+    rivals = {"NumPy, with errors and a test": partial(peers.checked_fit, Y, D, A)}
+    race(f"auto, {n:,} × {p:,}", partial(hdsdr.growth_curve, Y, labels, 2), rivals)
 
 
 @pytest.mark.parametrize(("count", "n", "p", "target"), [(10_000, 30, 20, 3), (2000, 25, 70, 10)])

@@ -83,13 +83,15 @@ for name, call in {
 case("fit.sigma and loglik", "the plain S⁺ route", SQUARE)(partial(on_fit, lambda f: f.loglik))
 
 
-@case("growth_curve, covariates in a frame", "pandas dummies, the plain S⁺ route", TALL)
+@case("growth_curve, covariates in a frame", "dummies, S⁺, errors and a test", TALL)
 def covariates(n, p):
     (Y, labels, D, A), rng = peers.problem(n, p), np.random.default_rng(1)
     frame = pd.DataFrame({"age": rng.normal(size=n), "site": rng.choice(list("xyz"), n)})
 
     def plain():
-        return peers.numpy_pinv(Y, np.c_[D, pd.get_dummies(frame, drop_first=True, dtype=float)], A)
+        return peers.checked_fit(
+            Y, np.c_[D, pd.get_dummies(frame, drop_first=True, dtype=float)], A
+        )
 
     return partial(hdsdr.growth_curve, Y, labels, 2, covariates=frame), plain
 

@@ -168,6 +168,12 @@ class Matrix:
         whole = self.map(same)
         return whole.mT if self.source.wide else whole
 
+    def held(self) -> "Matrix":
+        """Formed once for several passes, if it is only one block in any case."""
+        if self.left.shape[-1] and self.source.is_one_block:
+            return Matrix.of(self.source.holding(self.dense()))
+        return self
+
     def _factors(self) -> tuple[Array, Array]:
         """The factors of the low-rank part of T."""
         return (self.right.mT, self.left.mT) if self.source.wide else (self.left, self.right)

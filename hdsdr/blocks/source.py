@@ -89,6 +89,10 @@ class Source:
         return self.resident or isinstance(self.array, np.ndarray)
 
     @property
+    def is_one_block(self) -> bool:
+        return self.resident and self._rows_per_block() >= self.long
+
+    @property
     def held_bytes(self) -> int:
         """The memory that the array itself takes on the device of the work."""
         in_file = isinstance(getattr(self.array, "base", None), np.memmap)
@@ -179,7 +183,7 @@ class Source:
 
     def _blocks(self, along: Sequence[Array]) -> Iterable[Sequence[Array]]:
         rows, array, axis = self._rows_per_block(), self.array, -1 if self.wide else -2
-        if self.resident and rows >= self.long:
+        if self.is_one_block:
             return [(array.mT if self.wide else array, *along)]
         if isinstance(array, Store):
             array = array.for_cutting(axis, rows * self.short)

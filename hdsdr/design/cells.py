@@ -7,7 +7,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, namespace, pick
 from hdsdr.backend.grouping import Grouping
-from hdsdr.backend.kernels import matmul, qr_triangle
+from hdsdr.backend.kernels import gram, matmul, qr_triangle
 from hdsdr.design.layout import Layout
 
 LEAST_DF = 2 - 1e-9  # a cell with less borrows the covariance of all subjects
@@ -88,11 +88,11 @@ class Classes:
 
     def average(self, first: Array, second: Array) -> Array:
         """The mean of firstᵢ secondᵢ′ in each class, over the subjects that have a residual."""
-        if self.count == 1:
-            return matmul(first.mT, second)[..., None, :, :] / self.sizes[0]
-        lefts = self.grouping.split(first)
-        rights = lefts if second is first else self.grouping.split(second)
-        sums = [matmul(left.mT, right) for left, right in zip(lefts, rights, strict=True)]
+        split = self.grouping.split if self.count > 1 else lambda x: [x]
+        if second is first:
+            sums = [gram(rows) for rows in split(first)]
+        else:
+            sums = [matmul(a.mT, b) for a, b in zip(split(first), split(second), strict=True)]
         return self.lend(namespace(first).stack(sums, axis=-3)) / self.sizes[:, None, None]
 
     def evened(self, weights: Array) -> Array:

@@ -9,20 +9,18 @@ with multi-stage samples. Survey Methodology 28, 169–181.
 import math
 from typing import NamedTuple
 
-from hdsdr.backend.arrays import TINY, Array, cuts, namespace
+from hdsdr.backend.arrays import TINY, Array, namespace
 from hdsdr.backend.kernels import matmul
-from hdsdr.blocks.trees import tree_concat
 from hdsdr.design.between import Design
 
-SLAB_VALUES = 2**17
 NO_VARIATION = 1e-14  # of the variance that the most varied class would give
 
 
 class Degrees(NamedTuple):
-    """Degrees of freedom: one or the other."""
+    """Degrees of freedom: one or the other is None."""
 
-    of_classes: Array | None
-    of_groups: Array | None
+    of_classes: Array
+    of_groups: Array
 
 
 class Shares(NamedTuple):
@@ -41,28 +39,29 @@ class Shares(NamedTuple):
         """Standard errors and their degrees of freedom. Groups that do not vary get no error."""
         within, between = self.factors[0]
         xp = namespace(within)
-        if degrees.of_groups is None:
-            slabs = cuts(within.shape[-1], SLAB_VALUES // math.prod(between.shape))
-            each = [self._satterthwaite(terms, degrees.of_classes) for terms in slabs]
-            variance, df = tree_concat(each, axis=-2)
-        else:
-            variance = xp.abs(self.total())
+        variance = xp.abs(self.total())
+        if degrees.of_groups is not None:
             df = xp.broadcast_to(degrees.of_groups[..., None, :], variance.shape)
+        elif within.shape[-2] == 1:
+            df = xp.broadcast_to(degrees.of_classes[..., None], variance.shape)
+        else:
+            df = self._satterthwaite(degrees.of_classes[..., None])
         if within.shape[-2] > 1:
             most = xp.max(within, axis=-2)[..., None] * xp.sum(between, axis=-2, keepdims=True)
             variance = xp.where(variance < NO_VARIATION * most, math.nan, variance)
         return variance**0.5, df
 
-    def _satterthwaite(self, terms: slice, df: Array) -> tuple[Array, Array]:
-        xp, df = namespace(df), df[..., None, None]
-        parts = xp.abs(sum(a[..., terms, None] * b[..., None, :] for a, b in self.factors))
-        if parts.shape[-3] == 1:
-            variance = parts[..., 0, :, :]
-            return variance, xp.broadcast_to(df[..., 0, :, :], variance.shape)
-        parts += TINY
-        variance = xp.sum(parts, axis=-3)
-        parts /= variance[..., None, :, :]
-        return variance, 1 / xp.sum(parts**2 / df, axis=-3)
+    def _satterthwaite(self, df: Array) -> Array:
+        """Each class's share is a sum of products, as is its square, so none need be formed."""
+        xp = namespace(df)
+        of_terms, of_groups = (
+            sum(xp.max(xp.abs(x), axis=-2, keepdims=True) for x in side) + TINY
+            for side in zip(*self.factors, strict=True)
+        )
+        pairs = [(a / of_terms, b / of_groups) for a, b in self.factors]  # squares stay in range
+        squares = Shares([(a * c / df, b * d) for a, b in pairs for c, d in pairs]).total()
+        found = Shares(pairs).total() ** 2 / (xp.abs(squares) + TINY)
+        return xp.maximum(found, xp.min(df, axis=-2, keepdims=True))  # also for a variance of zero
 
 
 class Covariance(NamedTuple):

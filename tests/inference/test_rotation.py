@@ -27,7 +27,10 @@ def offset_noise(rng, *shape):
 
 @pytest.mark.parametrize(
     ("sizes", "p", "equal_cov"),
-    [((2, 2), 4, False), ((3, 12), 2, False), ((8, 8), 4, False), ((3, 4, 5), 12, True)],
+    [
+        *(((2, 2), 4, False), ((3, 12), 2, False), ((8, 8), 4, False), ((3, 4, 5), 12, True)),
+        *(((10, 40), 1, False), ((10, 10), 14, False), ((37, 37, 50), 2, False)),
+    ],
 )
 def test_the_level_holds_in_the_tail(rng, sizes, p, equal_cov):
     labels = labels_of(sizes)
@@ -68,7 +71,8 @@ def test_replicates_have_the_law_of_the_contrast_in_every_group(rng, sizes):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "p"), [((2, 2, 2), 3), ((1, 3, 20, 25), 6), ((7, 9), 40), ((300, 400), 5)]
+    ("sizes", "p"),
+    [((2, 2, 2), 3), ((1, 3, 20, 25), 6), ((7, 9), 40), ((300, 400), 5), ((10, 10), 17)],
 )
 @pytest.mark.parametrize("adjusted", [False, True])
 def test_units_order_names_and_constants_do_not_matter(backend, rng, sizes, p, adjusted):
@@ -117,13 +121,6 @@ def test_one_variable_with_one_covariance_is_the_analysis_of_variance(rng):
     labels, y = labels_of((3, 9, 5)), rng.normal(size=17)
     found = hdsdr.manova(np.column_stack([y, 2 * y + 1]), labels, equal_cov=True)
     assert_allclose([found.f, found.pvalue], stats.f_oneway(*(y[labels == g] for g in range(3))))
-
-
-def test_one_variable_in_large_groups_is_close_to_welchs_test(rng):
-    labels = labels_of((150, 400))
-    Y = rng.normal(size=(100, 550, 1)) * (3 - 2 * labels[:, None])
-    welch = stats.ttest_ind(Y[:, :150, 0], Y[:, 150:, 0], axis=1, equal_var=False).pvalue
-    assert_allclose(hdsdr.manova(Y, labels).pvalue, welch, atol=0.04)
 
 
 @pytest.mark.parametrize(

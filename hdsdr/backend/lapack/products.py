@@ -12,7 +12,7 @@ from hdsdr.backend.threads import blas_is_serial
 
 SMALL_PRODUCT = 2**13  # multiplications; NumPy's BLAS does these on one thread, with less overhead
 THREADED_PRODUCT = 2**18  # OpenBLAS shares a general product among threads above this
-FEW_COLUMNS = 2
+FEW_COLUMNS, DOT_COLUMNS = 2, 8
 GEMV_COLUMNS, LOCK_BOUND = 5, 2**14
 PANEL = 2**19  # values that stay in the cache, and that BLAS still shares among threads
 
@@ -146,6 +146,8 @@ def gram(a: Array) -> Array:
         return np.stack([gram(one) if one.ndim > 2 else mirror(add_gram(one)) for one in a])
     if a.ndim > 2 and a.shape[-1] <= GEMV_COLUMNS:
         return np.vecdot(a.mT[..., None, :], a.mT[..., None, :, :])
+    if a.ndim == 2 and a.shape[1] <= DOT_COLUMNS and len(a) > LOCK_BOUND and a.strides[0] == 8:
+        return np.array([[blas.ddot(x, y) for y in a.T] for x in a.T])  # syrk would repack them
     return a.mT @ a if a.ndim > 2 or a.size * a.shape[1] < SMALL_PRODUCT else NotImplemented
 
 

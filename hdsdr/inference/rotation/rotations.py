@@ -52,7 +52,7 @@ class Rotations:
         kind = (ScaledWide if own_units else Wide) if problem.source.wide else Tall
         design, p = problem.design, problem.source.shape[-1]
         rounding = ROUNDING_MARGIN * problem.rounding if own_units else None
-        side = kind(problem.residuals, problem.means, design, p, rounding)
+        side = kind(problem.residuals.held(), problem.means, design, p, rounding)
         effort = Effort.usual(problem.source)
         if p <= FEW_TERMS and not own_units:  # so small a Σ needs no rows to spare
             effort = effort._replace(rotating_share=1.0)

@@ -1,0 +1,89 @@
+"""The default test on skewed data."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import hdsdr
+from hdsdr.blocks import open_source
+from hdsdr.design.between import build_design
+from hdsdr.inference.rotation.scale_bias import scale_bias
+from hdsdr.linear.batches import solve_each
+from tests.inference.test_rotation import labels_of
+
+
+def lognormal(rng, *shape):
+    return rng.lognormal(size=shape) - np.exp(0.5)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "p", "count"),
+    [((10, 10), 100, 400), ((10, 30), 6, 1500), ((3, 50), 1, 3000), ((8,) * 5, 300, 100)],
+)
+def test_the_level_holds_with_unequal_spread(rng, sizes, p, count):
+    labels = labels_of(sizes)
+    Y = lognormal(rng, count, len(labels), p) * (1 + (labels[:, None] == 0))
+    assert np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) <= 0.08
+
+
+def test_the_level_holds_where_each_group_is_the_wider_in_half_the_variables(rng):
+    labels = labels_of((10, 10))
+    Y = lognormal(rng, 150, 20, 500) * (1 + (labels[:, None] == np.arange(500) % 2))
+    assert np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) <= 0.08
+
+
+def test_the_level_of_a_fit_holds(rng):
+    labels = labels_of((10, 30))
+    Y = lognormal(rng, 1500, 40, 6) * (2 - labels[:, None])
+    assert np.mean(hdsdr.growth_curve(Y, labels, 2).test().pvalue < 0.05) <= 0.08
+
+
+def test_a_change_by_a_factor_is_still_found(rng):
+    labels = labels_of((10, 30))
+    for factor in (0.7, 1.5):
+        Y = rng.lognormal(size=(100, 40, 100)) * np.where(labels == 0, factor, 1)[:, None]
+        assert np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) > 0.8
+
+
+@pytest.mark.parametrize("p", [4, 60])
+@pytest.mark.parametrize("adjusted", [False, True])
+def test_units_order_and_blocks_do_not_matter(backend, rng, p, adjusted):
+    labels, order = labels_of((12, 20)), rng.permutation(32)
+    Y, x = lognormal(rng, 32, p) * (3 - 2 * labels[:, None]), rng.normal(size=32)
+    Y[labels == 0] -= 1
+    expected = hdsdr.manova(Y, labels, covariates=x if adjusted else None).pvalue
+    changed = np.c_[Y[order] * 10.0 ** rng.uniform(-120, 120, p) * rng.choice([-1, 1], p), 0 * x]
+    options = {"covariates": x[order] if adjusted else None}
+    batch = backend(np.stack([rng.normal(size=changed.shape), changed]))
+    for source in (batch, hdsdr.stream(backend(changed), block_bytes=500)):
+        found = backend.host(hdsdr.manova(source, labels[order], **options).pvalue)
+        assert_allclose(found.ravel()[-1], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("p", [3, 20])
+def test_the_jackknife_is_that_of_leaving_subjects_out(rng, p):
+    labels = labels_of((5, 8))
+    Y, design = lognormal(rng, 13, p), build_design(labels, None, 13, p, equal_cov=False)
+    c = np.where(labels == 0, 1 / 5, -1 / 8)
+
+    def estimate(kept):
+        first, second = (Y[kept & (labels == g)] for g in (0, 1))
+        variances = np.array([x.var(axis=0, ddof=1) for x in (first, second)])
+        return first.mean(axis=0) - second.mean(axis=0), variances, [1 / 5, 1 / 8] @ variances
+
+    z, variances, v = estimate(labels >= 0)
+    whole, total = z**2 + 6 * v, 0
+    for i in range(13):
+        z_out, _, v_out = estimate(np.arange(13) != i)
+        move = z - z_out
+        normal = move * (1 - 2 * z**2 / whole) / whole
+        share = move * (1 - abs(c[i]))
+        total += np.sum(share * (z / whole - z_out / (z_out**2 + 6 * v_out) - normal))
+
+    def found(problem):
+        weights, units = c[:, None], np.ones((1, p))
+        return scale_bias(
+            problem.residuals, units, design, weights, 6 * weights**2, z[None], variances
+        )
+
+    assert_allclose(solve_each(open_source(Y, "Y"), design, found), total / np.sum(v / whole))
