@@ -301,7 +301,7 @@ def coverage():
 
 
 def steadiness():
-    """The ratio of two p-values for data that differ by 1% of their spread, which pairs them anew."""
+    """The ratio of two p-values for data that differ by 1% of their spread."""
     for size, p in [(4, 6), (9, 1), (9, 6), (20, 60), (10, 6)]:
         labels, row = labels_of((size, size)), {}
         effects = RNG.uniform(0, 12 * p**0.25 / size**0.5, (round(SCALE * 1500), 1, 1)) / p**0.5

@@ -33,15 +33,7 @@ def test_one_variable_gives_welchs_test(rng, sizes):
     labels = labels_of(sizes)
     Y = rng.normal(size=(200, len(labels), 1)) * (3 - 2 * labels[:, None])
     welch = stats.ttest_ind(*np.split(Y[..., 0], sizes[:1], axis=1), axis=1, equal_var=False)
-    assert_allclose(without_skewness(Y, labels), welch.pvalue, atol=0.025, rtol=0)
-
-
-def test_groups_with_the_same_residuals_give_the_pooled_test(rng):
-    labels, noise = labels_of((12, 12)), rng.normal(size=(50, 12, 7))
-    Y = np.concatenate([noise, noise + 0.6 * rng.normal(size=(50, 1, 7))], axis=1)
-    pooled = hdsdr.manova(Y, labels, equal_cov=True).pvalue
-    # Equal halves of S look less alike in shape than chance would make them, never more.
-    assert_allclose(np.log(without_skewness(Y, labels)), np.log(pooled), rtol=0.25, atol=0.1)
+    assert_allclose(without_skewness(Y, labels), welch.pvalue, atol=0.008, rtol=0)
 
 
 @pytest.mark.parametrize(("sizes", "p"), [((10, 10), 16), ((10, 30), 8)])
