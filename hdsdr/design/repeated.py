@@ -89,9 +89,12 @@ class RepeatedDesign(Design):
         loadings = np.ones((len(parts), 1))
         left, values, right = np.linalg.svd(parts, full_matrices=False)
         if not stacked and np.all(values[:, 1:] < ZERO * values[:, :1]):
-            # A sign that follows the design keeps subjects of one kind alike.
-            probe = np.random.default_rng(0).standard_normal(span.shape[-1])
-            signs = np.where(right[:, :1] @ span @ probe < 0, -1, 1)
+            # With the sign of the first column that they inform on, subjects are alike in shape.
+            columns = (right[:, :1] @ to_host(self.matrix / self.norms.mT)[members])[:, 0]
+            clear = np.abs(columns) > ZERO * np.abs(columns).max(axis=1, keepdims=True)
+            signs = np.where(
+                np.take_along_axis(columns, clear.argmax(axis=1)[:, None], 1) < 0, -1, 1
+            )
             parts, loadings = signs[..., None] * right[:, :1], signs * left[..., 0] * values[:, :1]
         covariance = _working_covariance(parts, codes)
         scales = np.trace(covariance, axis1=1, axis2=2) ** 0.5

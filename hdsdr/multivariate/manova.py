@@ -148,10 +148,10 @@ def manova(
         As in `growth_curve`, with NaN for a missing value. With one group, the test is that its
         mean is zero.
     method : str
-        "auto" is a rotation test: free of units, exact far into the tail for any p, and by default
-        for any Σ in each group. The others are "wilks", "pillai", "hotelling_lawley" and "roy"
-        (as in R; they need p ≤ n′), "f_unequal", "dempster", "l2", "l2_unequal", "schott", "fhw",
-        "srivastava_du" and "permutation".
+        "auto" is a rotation test: free of units, and true to its level far into the tail for any
+        p and, by default, any Σ in each group. The others are "wilks", "pillai",
+        "hotelling_lawley" and "roy" (as in R; they need p ≤ n′), "f_unequal", "dempster", "l2",
+        "l2_unequal", "schott", "fhw", "srivastava_du" and "permutation".
     groups : (h, k) matrix M or names, optional
         Test M @ means = 0 instead; see `GrowthCurveFit.test`.
     sets : dict, optional

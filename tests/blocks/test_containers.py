@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tracemalloc
 
 import dask.array as da
 import numpy as np
@@ -15,6 +14,7 @@ import hdsdr
 from hdsdr.backend.checks import as_real
 from hdsdr.blocks import Matrix, open_source
 from hdsdr.linalg import scatter_pinv, top_eigh
+from tests.helpers import with_peak
 
 
 def stderr(Y):
@@ -23,14 +23,6 @@ def stderr(Y):
 
 def read(data):
     return Matrix.of(open_source(data, "Y")).dense()
-
-
-def peak(function, *arguments):
-    tracemalloc.start()
-    result = function(*arguments)
-    size = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return result, size
 
 
 @pytest.mark.parametrize("chunks", [None, (5, 5)])
@@ -99,7 +91,7 @@ def test_zarr_in_strips_is_read_once_and_never_whole(rng, tmp_path, monkeypatch,
         return part
 
     monkeypatch.setattr(zarr.Array, "__getitem__", counted)
-    found, size = peak(lambda: scatter_pinv(hdsdr.stream(stored, block_bytes=2**20)) @ Y[0])
+    found, size = with_peak(lambda: scatter_pinv(hdsdr.stream(stored, block_bytes=2**20)) @ Y[0])
     assert_allclose(found, expected, atol=1e-12)
     assert size < Y.nbytes / 2
     assert sum(sizes) <= Y.size + 1

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import dask.array as da
 import numpy as np
 import pytest
@@ -9,6 +7,7 @@ from numpy.testing import assert_allclose
 import hdsdr
 from hdsdr.blocks import progress
 from tests.growth.oracles import curves
+from tests.helpers import with_peak
 
 
 def stored(kind, Y, folder):
@@ -61,10 +60,7 @@ def test_host_data_stream_through_another_device(backend, rng, batch):
 def test_memory_stays_well_below_the_data(rng, shape, weight):
     Y = rng.normal(size=shape)
     hdsdr.growth_curve(Y[:9, :9], weight=weight)  # imports allocate too
-    tracemalloc.start()
-    hdsdr.growth_curve(Y, weight=weight)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    _, peak = with_peak(lambda: hdsdr.growth_curve(Y, weight=weight))
     assert peak < Y.nbytes / 2
 
 

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -11,6 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import hdsdr
 from hdsdr import NonlinearShrinkage
 from hdsdr.datasets import COVARIANCES, covariance
+from tests.helpers import with_peak
 
 SHAPES = [(12, 30), (31, 30), (90, 30)]
 
@@ -97,10 +96,7 @@ def test_a_known_mean_is_not_estimated(rng):
 
 def test_no_square_of_the_long_side_is_formed(rng):
     X = rng.normal(size=(10, 20_000))
-    tracemalloc.start()
-    NonlinearShrinkage().fit(X).score(X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    _, peak = with_peak(lambda: NonlinearShrinkage().fit(X).score(X))
     assert peak < 10 * X.nbytes
 
 

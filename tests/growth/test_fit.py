@@ -1,6 +1,5 @@
 import copy
 import pickle
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from statsmodels.stats.multitest import multipletests
 import hdsdr
 from hdsdr.results.multiplicity import adjust
 from tests.growth.oracles import curves
+from tests.helpers import with_peak
 
 
 def test_names_carry_into_the_summary(rng):
@@ -140,10 +140,7 @@ def test_changing_y_afterwards_never_gives_a_wrong_answer(rng):
 def test_bands_of_many_groups_are_t_intervals_in_bounded_memory(rng):
     Y, labels = rng.normal(size=(400, 1000)), np.arange(400) // 4
     fit = hdsdr.growth_curve(Y, labels, 2, weight="identity", equal_cov=False)
-    tracemalloc.start()
-    band = fit.band()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    band, peak = with_peak(fit.band)
     basis = np.linalg.qr(np.vander(np.linspace(-1, 1, 1000), 3))[0]
     smooth = (Y @ basis @ basis.T).reshape(100, 4, 1000)
     half = stats.t.ppf(0.975, 3) * stats.sem(smooth, axis=1)

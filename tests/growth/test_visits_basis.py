@@ -1,13 +1,12 @@
 """`basis="visits"` and `basis="auto"`, and the bands that must hold the true means."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import hdsdr
 from tests.growth.oracles import curves
+from tests.helpers import with_peak
 
 
 @pytest.mark.parametrize("p", [5, 40])
@@ -59,11 +58,13 @@ def test_auto_smooths_only_smooth_means(backend, rng, shape):
 def test_rough_means_at_many_times_need_no_square_matrix(rng):
     Y = rng.normal(size=(12, 100_000)) + 3 * rng.normal(size=100_000)
     hdsdr.growth_curve(Y[:, :99]).anova()  # imports allocate too
-    tracemalloc.start()
-    fit = hdsdr.growth_curve(Y, np.arange(12) % 2)
-    assert len(fit.anova()) == 6 and len(fit.compare(of="auc")) == 1
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+
+    def analyse():
+        fit = hdsdr.growth_curve(Y, np.arange(12) % 2)
+        assert len(fit.anova()) == 6 and len(fit.compare(of="auc")) == 1
+        return fit
+
+    fit, peak = with_peak(analyse)
     assert fit.coef.shape == (100_000, 2) and peak < 8 * Y.nbytes
 
 

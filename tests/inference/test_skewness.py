@@ -1,6 +1,7 @@
 """The default test on skewed data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -58,6 +59,18 @@ def test_units_order_and_blocks_do_not_matter(backend, rng, p, adjusted):
     for source in (batch, hdsdr.stream(backend(changed), block_bytes=500)):
         found = backend.host(hdsdr.manova(source, labels[order], **options).pvalue)
         assert_allclose(found.ravel()[-1], expected, rtol=1e-6)
+
+
+def test_the_order_of_a_subjects_rows_does_not_matter(rng):
+    frame = pd.DataFrame({"a": [*"ab"] * 50, "b": np.repeat([*"xy"], [24, 76])})
+    Y, subjects = rng.normal(size=(10, 100, 4)), np.arange(100) // 2
+    Y[:, 1::2] += 2 * lognormal(rng, 10, 50, 4) - (subjects[1::2, None] < 12)
+    found = [
+        hdsdr.manova(Y[:, rows], "a * b", data=frame.iloc[rows], subjects=subjects[rows]).anova()
+        for rows in (np.arange(100), np.r_[1, 0, 2:100], rng.permutation(100))
+    ]
+    for other in found[1:]:
+        assert_allclose(other.pvalue, found[0].pvalue, rtol=1e-6)
 
 
 @pytest.mark.parametrize("p", [3, 20])

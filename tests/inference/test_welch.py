@@ -14,6 +14,7 @@ from hdsdr.inference.rotation import Rotations
 from hdsdr.inference.rotation.planning import Effort, whole_plan
 from hdsdr.inference.rotation.sandwich import CellScatters, parts_by_subject
 from hdsdr.linear.batches import solve_each
+from tests.helpers import with_peak
 from tests.inference.test_rotation import labels_of
 
 
@@ -80,6 +81,34 @@ def test_a_group_that_does_not_vary_leaves_the_test_to_the_other(rng):
     labels = labels_of((10, 10))
     Y = rng.normal(size=(3000, 20, 12)) * labels[:, None]
     assert 0.01 < np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) < 0.065
+
+
+@pytest.mark.parametrize(
+    ("sizes", "p", "rate"), [((50, 500), 20, 0.02), ((12, 40), 1, 0.1), ((40, 120, 200), 3, 0.05)]
+)
+def test_events_that_a_small_group_happens_to_lack_are_no_find(rng, sizes, p, rate):
+    labels = labels_of(sizes)
+    Y = 1.0 * (rng.random((1000 // (1 + p // 8), len(labels), p)) < rate)
+    Y = Y[Y.any(axis=(1, 2))]
+    for found in (hdsdr.manova(Y, labels), hdsdr.growth_curve(Y, labels).test()):
+        assert np.mean(found.pvalue < 0.05) < 0.08
+
+
+def test_the_pvalue_keeps_falling_where_the_variables_outnumber_the_df(rng):
+    labels = labels_of((10, 10))
+    noise = rng.normal(size=(20, 1)) * (1 + 2 * labels[:, None])
+    Y = noise + np.array([3, 10, 30, 1000])[:, None, None] * labels[:, None]
+    alone, copied = (hdsdr.manova(np.tile(Y, count), labels).pvalue for count in (1, 15))
+    assert_allclose(copied, alone, rtol=0.01)
+    assert np.all(np.diff(copied) < 0) and copied[-1] < 1e-20
+
+
+@pytest.mark.parametrize(("groups", "size", "p"), [(1000, 10, 5), (40, 130, 250)])
+def test_many_cells_take_little_memory(rng, groups, size, p):
+    labels = np.arange(groups * size) % groups
+    Y, row = rng.normal(size=(len(labels), p)), (-1.0) ** np.arange(groups)[None]
+    _, peak = with_peak(lambda: hdsdr.manova(Y, labels, groups=row))
+    assert peak < 3 * Y.nbytes + 8 * 8 * groups**2  # the design has a few k × k matrices
 
 
 def test_the_cells_parts_are_those_of_the_sandwich(rng):

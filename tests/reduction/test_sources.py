@@ -1,6 +1,5 @@
 """The same answers from every array library, store, block size, row order and unit."""
 
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import hdsdr
 from hdsdr.blocks import Source
+from tests.helpers import with_peak
 from tests.reduction.problems import correlation, each_reducer, each_shape, problem
 
 VARIANTS = [(hdsdr.PHD, False), (hdsdr.SIR, False), (hdsdr.SAVE, False), (hdsdr.PHD, True)]
@@ -117,10 +117,7 @@ def test_passes(monkeypatch, estimator, shape, passes):
 def test_memory_stays_well_below_the_data(rng, kind, shape):
     X = rng.standard_normal(shape)
     source, estimator = hdsdr.stream(X, block_bytes=2**19), kind()
-    tracemalloc.start()
-    estimator.fit(source, X[:, 0] + X[:, 1] ** 2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    _, peak = with_peak(estimator.fit, source, X[:, 0] + X[:, 1] ** 2)
     assert peak < X.nbytes / 4
 
 

@@ -9,26 +9,59 @@ from typing import NamedTuple
 import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, pick, to_host, working
-from hdsdr.backend.kernels import matmul, sum_squares
+from hdsdr.backend.grouping import Grouping
+from hdsdr.backend.kernels import gram, matmul, sum_squares
 from hdsdr.blocks import Source
 from hdsdr.design.between import Design
 from hdsdr.inference.rotation.patterns import Draw
-from hdsdr.inference.rotation.replicates import ByCell, BySubject, Replicates
+from hdsdr.inference.rotation.replicates import (
+    RANK_LIMIT,
+    ByCell,
+    ByClass,
+    BySubject,
+    Partition,
+    Replicates,
+)
 from hdsdr.inference.rotation.welch import satterthwaite
 
 ABSENT = 1e-16  # a smaller share of a contrast is rounding
 ROTATING_SHARE = 0.8  # of the smallest cell; the rest of it helps to estimate Σ
 LEAST_ROWS = 6  # a cell spares none of so few
 FEW_DF = 8  # with no more, Welch's approximation fails in the far tail
+BETWEEN_CLASSES = 0.6
+LIGHTEST = 0.25
 MOST_SHIFT = 0.25
 UNSUPPLIED = 0.05
 CHEAP_SHORT = 24
 DEAR_SHORT, DEAR_LONG = 176, 7000  # beyond these sides, one pairing is both dear and steady
 MOST_PAIRINGS, PAIRED_VALUES, MOST_VALUES = 16, 2**22, 2**12  # bound the time and memory
+MOST_CELLS, CELL_VALUES = 32, 2**22  # likewise for a test in Welch's form, and for all scatters
+
+
+class Cells(NamedTuple):
+    """The parts of a contrast's noise: those of some cells, or of `Design.classes`."""
+
+    shares: np.ndarray
+    """(tests, c): ∑ ‖cᵢ‖² over the subjects' weights in the contrasts."""
+    df: np.ndarray
+
+    @property
+    def whole_df(self) -> np.ndarray:
+        """That of the sum, if all have one Σ."""
+        return satterthwaite(self.shares, self.df.clip(TINY))
+
+    def boosts(self, h: int) -> np.ndarray:
+        """Factors for the parts, which leave no residual far lighter than the heaviest.
+
+        Of several contrasts, one can always be found that rests on the heaviest cell alone.
+        """
+        each = self.shares / self.df
+        least = (LIGHTEST if h == 1 else 1.0) * each.max(axis=-1, keepdims=True)
+        return np.maximum(least / np.maximum(each, ABSENT / self.df), 1.0)
 
 
 class Effort(NamedTuple):
-    """Any effort gives an exact test. More of it steadies the p-value, and adds a little power."""
+    """Any effort holds the level. More of it steadies the p-value, and adds a little power."""
 
     most_rows: int
     """That rotate in one pairing."""
@@ -37,7 +70,7 @@ class Effort(NamedTuple):
     least_pairings: int
     most_values: int
     """Replicates × contrasts, where no spare rows help to estimate Σ."""
-    most_side: int = 1024
+    most_side: int = DEAR_SHORT
     """Contrasts × variables in Welch's form, whose cost grows with its cube."""
     most_subjects: int = 2**62
     spares: bool = True
@@ -69,20 +102,25 @@ class Effort(NamedTuple):
         share = max(LEAST_ROWS, math.ceil(self.rotating_share * least - 1e-9))
         return min(least, share, self.most_rows) - 1
 
-    def most_variables(self, shares: np.ndarray, df: np.ndarray, h: int) -> np.ndarray:
-        """For Welch's form of h contrasts, from the cells' shares of them and df on a last axis.
+    def most_variables(self, cells: Cells, h: int, k: int) -> np.ndarray:
+        """For Welch's form of each test of h contrasts, in a design with k columns.
 
         One contrast needs more degrees of freedom than variables. Several need far more: each has a
         covariance of its own, and their joint matrix must cost no more than the pass over the data.
         """
-        least = df.min(axis=-1)
-        most = np.ceil(np.minimum(satterthwaite(shares, df) / h**4, 2 * least) - 1e-6) - 1
-        return np.minimum(most, self.most_side // h) * (least >= h * h * (FEW_DF + 1) - 1e-6)
+        least = cells.df.min(axis=-1)
+        most = np.ceil(np.minimum(cells.whole_df / h**4, 2 * least) - 1e-6) - 1
+        allowed = (least >= h * h * (FEW_DF + 1) - 1e-6) & (cells.df.shape[-1] <= MOST_CELLS)
+        return allowed * np.minimum(most, min(self.most_side, _widest(k)) // h)
 
 
-def gives_covariance(df: np.ndarray, p: int) -> np.ndarray:
-    """Whether `Effort.most_variables` can reach p for a contrast that needs such a cell."""
-    return (df > FEW_DF) & (2 * df > p)
+def give_covariances(df: np.ndarray, p: int) -> np.ndarray:
+    """For all cells of a design: whether a contrast that needs each may take Welch's form."""
+    return (df > FEW_DF) & (2 * df > p) & (p <= min(DEAR_SHORT, _widest(len(df))))
+
+
+def _widest(cells: int) -> int:
+    return math.isqrt(CELL_VALUES // cells)
 
 
 class Plan(NamedTuple):
@@ -96,25 +134,37 @@ class Plan(NamedTuple):
     """(tests, c): those that have a part in each test, if the replicates come cell by cell."""
     loadings: Array = None
     """(tests, h, c)."""
-    df: np.ndarray | None = None
-    """(tests, c): of those cells, or else of the part of each of `Design.classes`."""
+    parts: Cells | None = None
     most_variables: int = 0
     """Up to so many, the cells' covariances take the place of the replicates."""
+    partition: Partition | None = None
+    """Whose classes the `cells` are, if not the design's own."""
+
+    @property
+    def by_cell(self) -> bool:
+        """Whether the `cells` are the design's, and so the `parts` too."""
+        return self.cells is not None and self.partition is None
 
     def replicates(self, design: Design, draw: Draw) -> Replicates:
-        if self.cells is None or design.saturated is None:
+        if self.cells is None:
             return BySubject(design, self.contrasts[0, ...], draw)
+        if self.partition:
+            return ByClass(design, self.partition, self.cells, self.loadings, draw)
+        assert design.saturated is not None
         return ByCell(design.saturated, self.cells, self.loadings, draw)
 
     def in_scale(self, design: Design, shares: np.ndarray, *, paired: bool) -> np.ndarray:
         """How much of each subject's variance is in W, given its share ‖cᵢ‖² of one test."""
         room = to_host(design.one_minus_leverage)[:, 0]
         if not paired:
-            return shares * satterthwaite(shares, room + TINY) / shares.sum()
-        if self.cells is None or design.saturated is None:
+            weights = shares * satterthwaite(shares, room + TINY) / shares.sum()
+            return np.maximum(weights, LIGHTEST * weights.max()) * (shares > ABSENT)
+        if self.cells is None or (self.partition and not self.partition.spares):
             return self.copies * shares
-        spare = room - self.copies * (1 - room) * np.isin(design.saturated, self.cells)
-        return self.copies * shares + spare
+        codes = self.partition.codes if self.partition else design.saturated
+        assert codes is not None
+        used = self.copies / np.bincount(codes)[codes] * np.isin(codes, self.cells)
+        return self.copies * shares + np.maximum(room - used, 0)
 
 
 def plans_for(design: Design, contrasts: Array, effort: Effort) -> list[Plan]:
@@ -142,26 +192,25 @@ def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     if design.pooled:
         return Plan(contrasts[None, ...])
     if design.saturated is None:
-        shares = to_host(sum_squares(design.weights(contrasts), -1))
-        return _subject_plan(design, contrasts, shares, effort)
+        return _subject_plan(design, contrasts, effort)
     sizes, loadings = np.bincount(design.saturated), design.on_cells(contrasts)
     shares = to_host(sum_squares(loadings, -2))
     cells = np.flatnonzero(shares > ABSENT)
-    df, least = sizes[cells] - 1.0, int(sizes[cells].min())
-    if least <= FEW_DF:
-        # A contrast of many small cells, such as a main effect, need not have the df of just one.
-        each = (shares / sizes)[design.saturated]
-        if _by_subject(design, each, contrasts.shape[0]) >= 2 * (least - 1):
-            return _subject_plan(design, contrasts, each, effort)
+    parts, least = Cells(shares[None, cells], sizes[None, cells] - 1.0), int(sizes[cells].min())
+    # One contrast of many small cells, such as a main effect, need not have the df of just one.
+    small = least <= FEW_DF and contrasts.shape[0] == 1
+    if small and _by_subject(design, (shares / sizes)[design.saturated], 1) > 3 * (least - 1):
+        return _subject_plan(design, contrasts, effort)
     loadings = loadings if len(cells) == len(sizes) else pick(loadings, cells, axis=1)
-    most = int(effort.most_variables(shares[cells], df, contrasts.shape[0]))
+    most = int(effort.most_variables(parts, *contrasts.shape)[0])
     lead, copies = contrasts[None, ...], effort.by_cell(least)
-    return Plan(lead, copies, cells[None], loadings[None, ...], df[None], most)
+    return Plan(lead, copies, cells[None], loadings[None, ...], parts, most)
 
 
-def _subject_plan(design: Design, contrasts: Array, shares: np.ndarray, effort: Effort) -> Plan:
-    """From the subjects' shares ‖cᵢ‖² of the contrasts."""
-    h, classes = contrasts.shape[0], design.classes
+def _subject_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
+    """From each subject's weights cᵢ in the contrasts."""
+    h, classes, weights = contrasts.shape[0], design.classes, to_host(design.weights(contrasts))
+    shares = sum_squares(weights, -1)
     if not (count := _by_subject(design, shares, h)):
         return Plan(contrasts[None, ...])
     values = min(max(effort.most_values, FEW_DF * h), MOST_VALUES)
@@ -169,14 +218,51 @@ def _subject_plan(design: Design, contrasts: Array, shares: np.ndarray, effort: 
     room = to_host(design.one_minus_leverage)[:, 0]
     sums = np.bincount(classes.codes, shares)
     squares = np.bincount(classes.codes, shares**2 / np.where(room > 0, room, 1.0))
-    df = np.where(sums > ABSENT, sums**2 / (squares + TINY), design.df)
+    parts = Cells(sums[None], np.where(sums > ABSENT, sums**2 / (squares + TINY), design.df)[None])
     # Where shares are uneven within a class, spread that goes with them costs df unseen. That can
     # shift the score by about p^1.5 / df.
-    whole = satterthwaite(sums, df)
-    uneven = max(1 - whole / satterthwaite(sums, to_host(classes.df)), ABSENT)
-    most = min(effort.most_variables(sums, df, h), (MOST_SHIFT * whole / uneven) ** (2 / 3) / h)
-    copies = min(count, max(1, values // h))
-    return Plan(contrasts[None, ...], copies, df=df[None], most_variables=int(most))
+    uneven = np.maximum(1 - parts.whole_df / Cells(sums, to_host(classes.df)).whole_df, ABSENT)
+    safe = (MOST_SHIFT * parts.whole_df / uneven) ** (2 / 3) / h
+    most = int(np.minimum(effort.most_variables(parts, *contrasts.shape), safe)[0])
+    plan = Plan(contrasts[None, ...], min(count, max(1, values // h)), None, None, parts, most)
+    for factor in (design.cells, *design.layout.factors.values()):
+        if exact := _by_class(design, plan, factor.codes, weights, effort):
+            return exact
+    return plan
+
+
+def _by_class(
+    design: Design, plan: Plan, codes: np.ndarray, weights: np.ndarray, effort: Effort
+) -> Plan | None:
+    """The plan with exact replicates, if it mostly compares classes that can give them."""
+
+    def too_few(df: int) -> bool:
+        return df < 1 or (df < FEW_DF and plan.copies >= 2 * df)
+
+    sizes, shares = np.bincount(codes), np.bincount(codes, sum_squares(weights, -1))
+    cells = np.flatnonzero(shares > ABSENT)
+    if too_few(least := int(sizes[cells].min()) - 1):
+        return None
+    sums = np.array([np.bincount(codes, x)[cells] for x in weights.T])
+    squares = sum_squares(sums, -2)
+    if np.sum(squares / sizes[cells]) < BETWEEN_CLASSES * len(sums):
+        return None
+    rows = Grouping.of(codes, len(sizes)).split(to_host(design.orthonormal))
+    fitted = max(
+        np.linalg.matrix_rank(gram(rows[g]), hermitian=True, rtol=RANK_LIMIT) for g in cells
+    )
+    if too_few(df := least + 1 - int(fitted)):
+        return None
+    # Each class keeps its share, in the direction of its mean weight.
+    directions = sums / (squares + TINY) ** 0.5 if len(sums) > 1 else np.ones_like(sums)
+    # If a class holds cells that differ in spread, its rows are correlated: so take only some.
+    spares = design.saturated is None
+    return plan._replace(
+        copies=effort.by_cell(df + 1) if spares else math.ceil(effort.by_cell(df + 1) / 2),
+        cells=cells[None],
+        loadings=working((directions * shares[cells] ** 0.5)[None], plan.contrasts),
+        partition=Partition(codes, int(fitted), spares),
+    )
 
 
 def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:

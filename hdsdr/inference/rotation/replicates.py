@@ -4,16 +4,29 @@ The contrast ∑ cᵢ yᵢ has the replicates ∑ sⱼᵢ cᵢ rᵢ, for orthono
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, identity, namespace, pick, to_host, working
+from hdsdr.backend.arrays import (
+    TINY,
+    Array,
+    identity,
+    namespace,
+    pick,
+    side_by_side,
+    to_host,
+    working,
+)
 from hdsdr.backend.kernels import eigh, gram, inverse_root, matmul, sum_squares
 from hdsdr.design.between import Design
 from hdsdr.inference.rotation.patterns import Draw, Patterns, dealt, folds_for, rows_at
 from hdsdr.inference.rotation.shuffling import inverse_order, positions_by_cell, tiers_of
+from hdsdr.linalg.symmetric import spectral_pinv
 
 LEAST_BY_CELL, LEAST_BY_SUBJECT = 4, 8  # patterns of a fold
+RANK_LIMIT = 1e-10  # for the squared singular values of a class's rows of the design
 MOST_INFLATION, BALANCING_STEPS = 50.0, 4
 
 
@@ -41,10 +54,17 @@ class ByCell(Replicates):
     contrast of their means, whatever the covariance of each cell.
     """
 
-    def __init__(self, codes: np.ndarray, cells: np.ndarray, loadings: Array, draw: Draw) -> None:
-        """Each test has (h, c) `loadings` on c `cells`; `codes` are the cells of the subjects."""
-        sizes, (folds, width) = np.bincount(codes), folds_for(len(codes), draw, LEAST_BY_CELL)
-        width = min(width, int(sizes[cells].min()) // folds - 1)  # each fold loses its mean
+    def __init__(
+        self, codes: np.ndarray, cells: np.ndarray, loadings: Array, draw: Draw, fitted: int = 1
+    ) -> None:
+        """Each test has (h, c) `loadings` on c `cells`; `codes` are the cells of the subjects.
+
+        Each fold of a cell loses `fitted` degrees of freedom.
+        """
+        sizes, (folds, _) = np.bincount(codes), folds_for(len(codes), draw, LEAST_BY_CELL)
+        least = int(sizes[cells].min())
+        folds = min(folds, max(1, least // (2 * fitted)))
+        width = min(draw.copies // folds, least // folds - fitted)
         table, slots, dealing = dealt(np.sort(sizes), folds, width, draw, centred=True)
         segments, count = codes, len(sizes) * folds
         positions = positions_by_cell(draw.ranks, codes)
@@ -66,6 +86,45 @@ class ByCell(Replicates):
         mixed = xp.reshape(_mix(self.loadings, rows), (*lead, h, self.count, p))
         replicates = xp.reshape(xp.moveaxis(mixed, -3, -2), (*lead, -1, p))
         return replicates, xp.reshape(rows, (*lead, -1, p))
+
+
+class Partition(NamedTuple):
+    """Sets of subjects, each of which may have its own Σ, but no mean of its own."""
+
+    codes: np.ndarray
+    fitted: int
+    """The rank of a class's rows of the design, at most."""
+    spares: bool
+
+
+class ByClass(ByCell):
+    """For a contrast of classes, such as the arms of a trial, that is adjusted for other terms.
+
+    Each class gives the residuals of a regression of its own, which have just its Σ.
+    """
+
+    def __init__(
+        self, design: Design, classes: Partition, cells: np.ndarray, loadings: Array, draw: Draw
+    ) -> None:
+        super().__init__(classes.codes, cells, loadings, draw, classes.fitted)
+        self.spare = (draw.spares and classes.spares) * (design.df - cells.shape[1] * self.count)
+        span, weights = design.orthonormal, self.patterns.weights
+        xp, (*lead, _), k = namespace(span), weights.shape, span.shape[-1]
+        weights = xp.reshape(weights, (*lead, self.patterns.pairings, -1))
+        columns = xp.broadcast_to(span[:, None, :], (*weights.shape[:-1], k))
+        weights = xp.reshape(xp.concat([weights, columns], axis=-1), (*lead, -1))
+        self.patterns = replace(self.patterns, weights=weights)
+
+        # From the products with patterns and design, to those with what it leaves of the patterns.
+        products = self.patterns.times(span)
+        overlap = products[..., :-k, :]
+        slopes = matmul(overlap, spectral_pinv(products[..., -k:, :], RANK_LIMIT)[0])
+        eye = identity(overlap.shape[-2], span)
+        whitener = _symmetric_whitener(eye - matmul(slopes, overlap.mT))
+        self.clearing = matmul(whitener, side_by_side(eye, -slopes))
+
+    def split(self, products: Array) -> tuple[Array, Array]:
+        return super().split(matmul(self.clearing, products))
 
 
 class BySubject(Replicates):
@@ -100,10 +159,7 @@ class BySubject(Replicates):
         )
         own = own[..., None, :] * identity(folds, span)[:, None, :, None]
         own = xp.reshape(own, (*fitted.shape[:-1], -1))
-        values, vectors = eigh(own - matmul(fitted, fitted.mT))
-        # Only the symmetric root turns with the contrasts, however they are written.
-        roots = xp.maximum(values, 1e-12 * values[..., -1:])[..., None, :] ** 0.5
-        self.whitener = matmul(vectors / roots, vectors.mT)
+        self.whitener = _symmetric_whitener(own - matmul(fitted, fitted.mT))
 
     def split(self, products: Array) -> tuple[Array, Array]:
         return matmul(self.whitener, self._rows(products))[..., None, :, :, :], None
@@ -111,6 +167,13 @@ class BySubject(Replicates):
     @staticmethod
     def _rows(products: Array) -> Array:
         return namespace(products).reshape(products, (*products.shape[:-3], -1, products.shape[-1]))
+
+
+def _symmetric_whitener(inner: Array) -> Array:
+    """Only the symmetric root turns with the contrasts, however they are written."""
+    values, vectors = eigh(inner)
+    roots = namespace(inner).maximum(values, 1e-12 * values[..., -1:] + TINY)[..., None, :] ** 0.5
+    return matmul(vectors / roots, vectors.mT)
 
 
 def _inflation(span: Array, room: Array, shares: Array) -> Array:

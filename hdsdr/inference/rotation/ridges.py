@@ -107,7 +107,8 @@ def _spectral_test(
     rank = xp.clip(size, None, float(side) if varying is None else varying)
     unit = (total / rank)[..., None]
     values, squares = xp.abs(values) / unit, squares / unit
-    middle = middle_ridge(values, rank)[..., None]
+    logs = xp.sum(present(values, rank) * xp.log(values + LEAST_RIDGE), axis=-1)
+    middle = _middle_ridge(logs, rank)[..., None]
     metrics = xp.stack([1 + 0 * values, 1 / (values + middle), 1 / (values + LEAST_RIDGE)], axis=-2)
     weights = xp.concat([metrics * values[..., None, :], 0 * metrics[..., :1]], axis=-1)
     zeros = xp.clip(size[..., None] - side, 0.0, None)
@@ -127,13 +128,6 @@ def present(values: Array, rank: Array) -> Array:
     return namespace(values).clip(rank[..., None] - larger, 0.0, 1.0)
 
 
-def middle_ridge(values: Array, rank: Array) -> Array:
-    """For ascending eigenvalues, in units of their mean."""
-    xp = namespace(values)
-    logs = xp.sum(present(values, rank) * xp.log(values + LEAST_RIDGE), axis=-1)
-    return _middle_ridge(logs, rank)
-
-
 def tall_scores(rows: Array, scatter: Array, rank: Array) -> tuple[Array, Array]:
     """(..., 3) normal scores, and the contrast's sum of squares over that of a replicate.
 
@@ -151,7 +145,7 @@ def tall_scores(rows: Array, scatter: Array, rank: Array) -> tuple[Array, Array]
         whitener = inverse_root(shifted, overwrite=True)
         return matmul(rows, whitener.mT), -log_determinant(whitener)
 
-    each = xp.stack([rows, *_both_ridges(shrunk, p, rank)], axis=-3)
+    each = xp.stack([rows, *both_ridges(shrunk, p, rank)], axis=-3)
     each = xp.reshape(each, (*batch, 3, m, h * p))
     squares = sum_squares(each, -1)
     return _scores(gram(each.mT if m <= h * p else each), squares[..., 0], squares[..., 0, :])
@@ -172,11 +166,11 @@ def wide_scores(inner: Array, m: int, h: int, rank: Array) -> tuple[Array, Array
 
     blocks = xp.reshape(inner[..., last, last], (*batch, m, h, m, h))
     plain = trace(xp.moveaxis(blocks, -3, -2))
-    forms = xp.stack([plain, *_both_ridges(shrunk, inner.shape[-1], rank)], axis=-3)
+    forms = xp.stack([plain, *both_ridges(shrunk, inner.shape[-1], rank)], axis=-3)
     return _scores(forms, forms[..., 0, 0], diagonal(plain))
 
 
-def _both_ridges(
+def both_ridges(
     shrunk: Callable[[Array], tuple[Array, Array]], side: int, rank: Array
 ) -> tuple[Array, Array]:
     """`shrunk(λ)` gives a result, and the log determinant of a matrix of that side plus λ."""

@@ -20,7 +20,7 @@ from hdsdr.design.between import Design
 from hdsdr.inference.outcome import Outcome, tail_outcome
 from hdsdr.inference.rotation.combining import cauchy_rule, joint_pvalue
 from hdsdr.inference.rotation.patterns import Draw
-from hdsdr.inference.rotation.planning import DEAR_LONG, Effort, Plan, plans_for
+from hdsdr.inference.rotation.planning import DEAR_LONG, Cells, Effort, Plan, plans_for
 from hdsdr.inference.rotation.ridges import Scores, joined, trust
 from hdsdr.inference.rotation.shuffling import shuffled_ranks
 from hdsdr.inference.rotation.side import Side
@@ -32,8 +32,7 @@ from hdsdr.linear.problem import Problem
 THREADED_SIDE = 512  # below it, waking the threads of two BLAS libraries in turn only costs time
 ROUNDING_MARGIN = 100  # the contrasts of a constant variable carry the design's condition too
 FEW_TERMS = 3
-UNPAIRED = -1
-SLAB_VALUES = 2**21
+SLAB_VALUES, WELCH_SQUARES = 2**21, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,22 +79,22 @@ class Rotations:
         weights /= np.hypot(*weights.T)[:, None]
         counts = np.array([self.effort.by_cell(size) for size in sizes])[pairs].min(axis=1)
         (*batch, k, _), short, results = means.shape, self._short, []
-        df, p = sizes[pairs] - 1.0, self.side.dimension
-        if isinstance(self.side, Tall):
-            counts[self.effort.most_variables(weights**2, df.clip(1), 1) >= p] = UNPAIRED
-        for count in np.unique(counts).tolist():
-            alike, most = np.flatnonzero(counts == count), p * (count == UNPAIRED)
-            pairings = 4 if most else self.effort.pairings(count, short)
-            values = math.prod(batch) * pairings * (short + max(count, 1)) ** 2 + k
+        parts, p = Cells(weights**2, sizes[pairs] - 1.0), self.side.dimension
+        few = (self.effort.most_variables(parts, 1, k) >= p) & isinstance(self.side, Tall)
+        kinds = np.where(few, -1, counts)  # those of one kind make a batch
+        for kind in np.unique(kinds).tolist():
+            alike = np.flatnonzero(kinds == kind)
+            count, most = int(counts[alike].min()), p * (kind < 0)
+            each = self.effort.pairings(count, short) * (short + count) ** 2
+            values = math.prod(batch) * (WELCH_SQUARES * p * p if most else each) + k
             for slab in cuts(len(alike), SLAB_VALUES // values):
                 cells, loadings = pairs[alike[slab]], weights[alike[slab], None, :]
                 contrasts = np.zeros((len(cells), 1, k))
                 np.put_along_axis(contrasts, cells[:, None, :], loadings, axis=-1)
                 contrasts, loadings = working(contrasts, means), working(loadings, means)
-                results.append(
-                    self._run(Plan(contrasts, count, cells, loadings, df[alike[slab]], most))
-                )
-        places = np.argsort(counts, kind="stable").argsort()
+                own = Cells(*(x[alike[slab]] for x in parts))
+                results.append(self._run(Plan(contrasts, count, cells, loadings, own, most)))
+        places = np.argsort(kinds, kind="stable").argsort()
         return tree_map(partial(pick, indices=places, axis=-1), tree_concat(results, axis=-1))
 
     def replicates(self, plan: Plan) -> Array:
@@ -140,9 +139,8 @@ class Rotations:
         def outcome(*, paired: bool) -> Outcome:
             fair = skewness.unbiased(plan, rows, paired=paired) if skewness else rows
             scores, ratio = self._paired(plan, fair) if paired else self.side.unpaired(plan, fair)
-            return tail_outcome(
-                "rotation", ratio, joined(joint_pvalue((scores - shift).mT), trusted)
-            )
+            pvalue = joined(joint_pvalue((scores - shift).mT), trusted)
+            return tail_outcome("rotation", ratio, pvalue)
 
         few = self.side.at_most(plan.most_variables) if plan.most_variables else np.False_
         if not namespace(few).any(few):

@@ -12,7 +12,7 @@ from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import gram
 from hdsdr.blocks import Matrix
 from hdsdr.design.between import Design
-from hdsdr.inference.rotation.planning import Plan, gives_covariance
+from hdsdr.inference.rotation.planning import Plan, give_covariances
 
 
 class CellScatters(NamedTuple):
@@ -28,9 +28,10 @@ class CellScatters(NamedTuple):
         """For p variables that vary. Also R′x, from the same pass."""
         places, codes = np.zeros(1, np.intp), None
         if design.saturated is not None and not design.pooled:
-            own = gives_covariance(np.bincount(design.saturated) - 1, p)
+            own = give_covariances(np.bincount(design.saturated) - 1, p)
             places = np.where(own, np.cumsum(own) - 1, own.sum())
-            codes = design.saturated if own.all() else places[design.saturated]
+            if own.any():
+                codes = design.saturated if own.all() else places[design.saturated]
         each, product = residuals.grams(codes, x)
         return cls(namespace(each[0]).stack(each, axis=-3), places), product
 
@@ -39,12 +40,12 @@ class CellScatters(NamedTuple):
 
     def parts(self, plan: Plan) -> Array:
         """(..., tests, c, h p, h p)."""
-        assert plan.cells is not None
+        assert plan.cells is not None and plan.parts
         xp, (*batch, _, p, _) = namespace(self.each), self.each.shape
         (tests, c), h = plan.cells.shape, plan.loadings.shape[-2]
         scatters = pick(self.each, self.places[plan.cells].ravel(), axis=-3)
         scatters = xp.reshape(scatters, (*batch, tests, c, 1, p, 1, p))
-        loadings = plan.loadings.mT / working(plan.df, scatters)[..., None] ** 0.5
+        loadings = plan.loadings.mT / working(plan.parts.df, scatters)[..., None] ** 0.5
         shares = loadings[..., :, None, None, None] * loadings[..., None, None, :, None]
         return xp.reshape(shares * scatters, (*batch, tests, c, h * p, h * p))
 

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, finite_or_zero, namespace, pick, to_host, working
+from hdsdr.backend.arrays import EPS, TINY, Array, finite_or_zero, namespace, pick, to_host, working
 from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import matmul, sum_cubes, sum_squares
 from hdsdr.blocks import Matrix
@@ -50,14 +50,17 @@ class Skewness:
     ) -> Self:
         """From `class_powers`, which are zero along axes that do not vary."""
         xp, (squares, cubes) = namespace(means), powers
-        n = np.bincount(design.classes.codes).clip(3)[:, None]
+        n = np.bincount(design.classes.codes).clip(2)[:, None]
         precisions = (n - 2) / n * (n + 1) / (n - 1) * (n + 3) / 6  # of a normal sample's skewness
-        chance = 1 / float(precisions.sum())
-        weights = working(chance * precisions * n * (n - 1) ** 0.5 / (n - 2), means)
+        chance = 1 / max(float(precisions.sum()), EPS)
+        weights = working(chance * precisions * n * (n - 1) ** 0.5 / (n - 2).clip(1), means)
         skewness = xp.sum(finite_or_zero(weights * cubes / squares**1.5), axis=-2, keepdims=True)
 
         variances = squares / working(n - 1, means)
-        shares = finite_or_zero(variances**0.5 / xp.sum(variances**0.5, axis=-2, keepdims=True))
+        # A class that does not vary, as with rare events, is taken to have missed them by chance.
+        usual = xp.mean(variances, axis=-2, keepdims=True)
+        sizes = xp.where(variances > EPS * usual, variances, usual) ** 0.5
+        shares = finite_or_zero(sizes / xp.sum(sizes, axis=-2, keepdims=True))
         spreads = xp.sum(shares, axis=-1, keepdims=True)
         varying, found = xp.sum(spreads, axis=-2), sum_squares(skewness, -1)
         kept = xp.clip(
@@ -85,10 +88,12 @@ class Skewness:
 
     def unbiased(self, plan: Plan, rows: Array, *, paired: bool) -> Array:
         """The rows of one test, shrunk by any `scale_bias`."""
-        if self.scaled is None or plan.df is None:
+        if self.scaled is None or plan.parts is None:
             return rows
         xp, varying = namespace(rows), namespace(rows).sum(self.spreads, axis=-2)
-        matters = sum_squares(self.skewness, -1) > SLIGHT * float(plan.df.min()) * varying**0.5
+        matters = (
+            sum_squares(self.skewness, -1) > SLIGHT * float(plan.parts.df.min()) * varying**0.5
+        )
         if not xp.any(matters):
             return rows
         weights = self.design.weights(plan.contrasts[0, ...])
@@ -110,7 +115,7 @@ def class_powers(rows: Array, codes: np.ndarray, count: int) -> tuple[Array, Arr
 def _weights(design: Design, plan: Plan) -> tuple[np.ndarray, Array, Array]:
     """Some (tests, parts) classes, with ∑ ‖c‖² and ∑ ‖c‖² c over their subjects' weights c."""
     xp, classes = namespace(plan.contrasts), design.classes
-    if plan.cells is None or design.saturated is None or plan.df is None:
+    if not plan.by_cell or plan.parts is None:
         weights = design.weights(plan.contrasts[0, ...])
         squares = sum_squares(weights, -1)[:, None]
         both = xp.concat([squares, squares * weights], axis=1)
@@ -119,5 +124,5 @@ def _weights(design: Design, plan: Plan) -> tuple[np.ndarray, Array, Array]:
     owners = np.zeros(len(design.names), np.intp)
     owners[design.saturated] = classes.codes
     squares = sum_squares(plan.loadings, -2)[:, None, :]
-    roots = working((plan.df[:, None, :] + 1) ** 0.5, squares)
+    roots = working((plan.parts.df[:, None, :] + 1) ** 0.5, squares)
     return owners[plan.cells], squares, squares * plan.loadings / roots

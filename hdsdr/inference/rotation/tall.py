@@ -78,9 +78,11 @@ class Tall(Side):
         return namespace(self.means).count_nonzero(self._units, axis=-1) <= variables
 
     def unpaired(self, plan: Plan, rows: Array) -> Scores:
-        xp, contrasts, df = namespace(rows), self.contrasts(rows), working(plan.df, rows)
+        assert plan.parts
+        xp, contrasts = namespace(rows), self.contrasts(rows)
         *lead, h, p = contrasts.shape
-        if plan.cells is None:
+        df, boosts = working(plan.parts.df, rows), working(plan.parts.boosts(h), rows)
+        if not plan.by_cell:
             parts = parts_by_subject(self.residuals, self.design, plan)
         elif self.dimension <= plan.most_variables:
             parts = self.cells.parts(plan)
@@ -89,13 +91,15 @@ class Tall(Side):
         rank = 0 * contrasts[..., 0, 0] + h * self.dimension
         if self.rounding is not None:
             squares = xp.sum(xp.reshape(diagonal(parts), (*parts.shape[:-2], h, p)), axis=-2)
-            noise = xp.sum(squares, axis=-2)
-            count = satterthwaite(xp.sum(squares * self._scaling(noise, 1)[0] ** 2, axis=-1), df)
-            units, varying = self._scaling(count[..., None] * noise + sum_squares(contrasts, -2), 1)
+            pooled = xp.sum(boosts[..., None] * squares, axis=-2)
+            count = satterthwaite(xp.sum(squares * self._scaling(pooled, 1)[0] ** 2, axis=-1), df)
+            units, varying = self._scaling(
+                count[..., None] * pooled + sum_squares(contrasts, -2), 1
+            )
             contrasts, rank = contrasts * units, h * self._rank(varying, p)
             units = xp.concat([units] * h, axis=-1)[..., None, :, :]
             parts = parts * (units * units.mT)
-        return welch_scores(xp.reshape(contrasts, (*lead, 1, h * p)), parts, df, rank)
+        return welch_scores(xp.reshape(contrasts, (*lead, 1, h * p)), parts, df, boosts, rank)
 
     def _scaling(self, squares: Array, axes: int) -> tuple[Array, Array]:
         """A row of units for sums of squares with some more `axes`, and how many are not zero."""

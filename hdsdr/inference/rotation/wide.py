@@ -114,12 +114,13 @@ class ScaledWide(Wide):
     def unpaired(self, plan: Plan, rows: Array) -> Scores:
         """Constant columns must change nothing, even if they alone make the data wide."""
         xp, least, df = namespace(rows), self._least.mT, self.design.df
-        dense = self.residuals.dense()
-        within = sum_squares(dense, -2)[..., None, :] > least
+        within = xp.sum(self.skewness.variances, axis=-2, keepdims=True) > 0
         between = sum_squares(self.contrasts(rows), -2) > least
-        order = xp.argsort(-2 * working(within) - working(between), axis=-1)[..., :df]
-        dense, means, least = (
-            xp.take_along_axis(x, order, axis=-1) for x in (dense, self.means, least)
+        order = xp.argsort(-2 * working(within) - working(between), axis=-1)
+        places = working(xp.argsort(order, axis=-1)).mT
+        dense = self.residuals.reduce(_first_columns, [places], [df])
+        means, least = (
+            xp.take_along_axis(x, order[..., :df], axis=-1) for x in (self.means, least)
         )
         tall = Matrix.of(self.residuals.source.holding(dense).oriented(wide=False))
         return Tall(tall, means, self.design, df, least[..., 0, :] ** 0.5).unpaired(plan, rows)
@@ -164,6 +165,10 @@ def _column_powers(
 ) -> tuple[Array, ...]:
     units = inverse_roots(sum_squares(columns, -1)[..., None], least)
     return units, *(x.mT for x in class_powers((units * columns).mT, codes, count))
+
+
+def _first_columns(columns: Array, places: Array, count: int) -> Array:
+    return matmul(columns.mT, working(places == working(np.arange(count), places)))
 
 
 def _squares(columns: Array) -> Array:
