@@ -129,21 +129,26 @@ def designs():
     small = pd.DataFrame({"a": two.astype(str), "b": (np.arange(12) // 6).astype(str)})
     z = np.random.default_rng(2).standard_normal(120)
     large = pd.DataFrame({"arm": [*"ab"] * 60, "x": z})
+    even = large[:60].assign(site=[*"abcde"] * 12)
     for formula, table, term, scales, words in [
         ("arm + x", frame, "arm", 1.0 + (arm == 0), "10 + 30, the 10 twice as spread"),
         ("arm + x", frame, "x", np.exp(x / 2), "n = 40, spread exp(x / 2)"),
         ("arm + x", frame, "x", 0.2 + np.abs(x), "n = 40, spread 0.2 + abs(x)"),
         ("arm + x", large, "x", np.exp(z / 2), "n = 120, spread exp(x / 2)"),
+        ("arm + x", even, "arm", 1.0 + 3 * (even.arm == "a"), "30 + 30, one four times as spread"),
+        ("arm * x", even, "arm", np.exp(even.x / 2), "30 + 30, spread exp(x / 2)"),
+        ("arm * site", even, "arm", 1.0 + (even.arm == "a"), "2 × 5 cells of 6, an arm twice"),
+        ("arm * site", even, "arm:site", 1.0 + (even.arm == "a"), "The same"),
         ("arm + site", frame, "arm", 1.0 + (arm == 0), "10 + 30 over 10 sites, the 10 twice"),
         ("a * b", small, "a", 1.0 + two * (np.arange(12) < 6), "4 cells of 3, one twice"),
     ]:
-        for p in (3, 100):
+        for p in (3, 30, 200):
 
             def test(Y, formula=formula, table=table, term=term):
                 found = hdsdr.manova(Y, formula, data=table).anova()
                 return found.pvalue[found.term == term].to_numpy()
 
-            cases = null_cases(test, scales, p, 2e4 if p < 10 else 5e3)
+            cases = null_cases(test, np.asarray(scales), p, {3: 2e4, 30: 5e3, 200: 2e3}[p])
             yield {"Term": f"`{term}` in `{formula}`", "Design": words, "p": p} | rates(cases)
 
 

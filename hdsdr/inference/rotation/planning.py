@@ -236,33 +236,30 @@ def _by_class(
 ) -> Plan | None:
     """The plan with exact replicates, if it mostly compares classes that can give them."""
 
-    def too_few(df: int) -> bool:
-        return df < 1 or (df < FEW_DF and plan.copies >= 2 * df)
+    def too_few(df: int) -> bool:  # several contrasts have several rows in each replicate
+        return df < 1 or (df < (FEW_DF if weights.shape[1] == 1 else 2) and plan.copies >= 2 * df)
 
     sizes, shares = np.bincount(codes), np.bincount(codes, sum_squares(weights, -1))
     cells = np.flatnonzero(shares > ABSENT)
-    if too_few(least := int(sizes[cells].min()) - 1):
+    if too_few((least := int(sizes[cells].min())) - 1):
         return None
     sums = np.array([np.bincount(codes, x)[cells] for x in weights.T])
     squares = sum_squares(sums, -2)
     if np.sum(squares / sizes[cells]) < BETWEEN_CLASSES * len(sums):
         return None
-    rows = Grouping.of(codes, len(sizes)).split(to_host(design.orthonormal))
-    fitted = max(
-        np.linalg.matrix_rank(gram(rows[g]), hermitian=True, rtol=RANK_LIMIT) for g in cells
-    )
-    if too_few(df := least + 1 - int(fitted)):
+    grams = map(gram, Grouping.of(codes, len(sizes)).split(to_host(design.orthonormal)))
+    ranks = np.array([np.linalg.matrix_rank(x, hermitian=True, rtol=RANK_LIMIT) for x in grams])
+    if too_few(df := least - (fitted := int(ranks[cells].max()))):
         return None
     # Each class keeps its share, in the direction of its mean weight.
     directions = sums / (squares + TINY) ** 0.5 if len(sums) > 1 else np.ones_like(sums)
-    # If a class holds cells that differ in spread, its rows are correlated: so take only some.
-    spares = design.saturated is None
-    return plan._replace(
-        copies=effort.by_cell(df + 1) if spares else math.ceil(effort.by_cell(df + 1) / 2),
-        cells=cells[None],
-        loadings=working((directions * shares[cells] ** 0.5)[None], plan.contrasts),
-        partition=Partition(codes, int(fitted), spares),
-    )
+    loadings = working((directions * shares[cells] ** 0.5)[None], plan.contrasts)
+    # Where each class has effects of its own, spread that goes with them correlates its rows with
+    # each other but not with the contrast. Few rows, and none to spare, keep that harmless.
+    spares = bool(ranks.sum() > len(design.names))
+    copies = math.ceil(effort.by_cell(df + 1) / (1 if spares else 2))
+    partition = Partition(codes, fitted, spares)
+    return plan._replace(copies=copies, cells=cells[None], loadings=loadings, partition=partition)
 
 
 def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:
