@@ -123,6 +123,15 @@ def test_the_level_of_each_term_holds_with_very_unequal_spread(rng, formula):
     assert ((table.pvalue < 0.05).groupby(table.term).mean() < 0.1).all()
 
 
+@pytest.mark.parametrize("groups", [2, 4])
+def test_contrasts_of_groups_and_covariates_together_hold_their_level(rng, groups):
+    labels, x = np.arange(40) % groups, rng.normal(size=40)
+    Y = rng.normal(size=(300, 40, 50))
+    for rows in (np.eye(groups + 1), np.diff(np.eye(groups + 1), axis=0)[:-1]):
+        found = hdsdr.manova(Y, labels, covariates=x, groups=rows)
+        assert np.mean(found.pvalue < 0.05) < 0.09
+
+
 def test_the_order_of_tied_rows_does_not_matter(rng):
     labels = labels_of((6, 6, 6))
     Y = rng.poisson(1.0, size=(30, 18, 3)).astype(float)

@@ -28,7 +28,7 @@ ABSENT = 1e-16  # a smaller share of a contrast is rounding
 ROTATING_SHARE = 0.8  # of the smallest cell; the rest of it helps to estimate Σ
 LEAST_ROWS = 6  # a cell spares none of so few
 FEW_DF = 8  # with no more, Welch's approximation fails in the far tail
-BETWEEN_CLASSES = 0.6
+BETWEEN_CLASSES = 0.6  # the least share of any contrast that their means must explain
 LIGHTEST = 0.25
 MOST_SHIFT = 0.25
 UNSUPPLIED = 0.05
@@ -244,16 +244,17 @@ def _by_class(
     if too_few((least := int(sizes[cells].min())) - 1):
         return None
     sums = np.array([np.bincount(codes, x)[cells] for x in weights.T])
-    squares = sum_squares(sums, -2)
-    if np.sum(squares / sizes[cells]) < BETWEEN_CLASSES * len(sums):
+    if np.linalg.eigvalsh(gram((sums / sizes[cells] ** 0.5).T))[0] < BETWEEN_CLASSES:
         return None
     grams = map(gram, Grouping.of(codes, len(sizes)).split(to_host(design.orthonormal)))
     ranks = np.array([np.linalg.matrix_rank(x, hermitian=True, rtol=RANK_LIMIT) for x in grams])
     if too_few(df := least - (fitted := int(ranks[cells].max()))):
         return None
     # Each class keeps its share, in the direction of its mean weight.
-    directions = sums / (squares + TINY) ** 0.5 if len(sums) > 1 else np.ones_like(sums)
-    loadings = working((directions * shares[cells] ** 0.5)[None], plan.contrasts)
+    sums = sums if len(sums) > 1 else np.ones_like(sums)
+    loadings = sums * (shares[cells] / (sum_squares(sums, -2) + ABSENT**2)) ** 0.5
+    left, _, right = np.linalg.svd(loadings, full_matrices=False)  # the nearest orthonormal rows
+    loadings = working((left @ right)[None], plan.contrasts)
     # Where each class has effects of its own, spread that goes with them correlates its rows with
     # each other but not with the contrast. Few rows, and none to spare, keep that harmless.
     spares = bool(ranks.sum() > len(design.names))
