@@ -132,6 +132,15 @@ def test_contrasts_of_groups_and_covariates_together_hold_their_level(rng, group
         assert np.mean(found.pvalue < 0.05) < 0.09
 
 
+@pytest.mark.parametrize(
+    ("sizes", "formula"), [((3, 6, 10, 11), "a * x"), ((5, 17, 19, 20, 24, 25), "a + x")]
+)
+def test_a_small_group_is_not_asked_for_more_rows_than_it_has(rng, sizes, formula):
+    frame = pd.DataFrame({"a": labels_of(sizes).astype(str), "x": rng.normal(size=sum(sizes))})
+    fit = hdsdr.growth_curve(rng.normal(size=(60, len(frame), 80)), formula, 1, data=frame)
+    assert np.mean(fit.lack_of_fit.pvalue < 0.05) < 0.15
+
+
 def test_the_order_of_tied_rows_does_not_matter(rng):
     labels = labels_of((6, 6, 6))
     Y = rng.poisson(1.0, size=(30, 18, 3)).astype(float)

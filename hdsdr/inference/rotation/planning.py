@@ -277,6 +277,8 @@ def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:
     count = math.ceil(satterthwaite(shares, room) / (h + 1) - 1e-6)
     # The share that the j subjects with the least room cannot supply grows with the count.
     order = np.argsort(room / shares)
-    excess = np.cumsum(shares[order]) - UNSUPPLIED * h
-    bounds = np.cumsum(room[order])[excess > 0] / excess[excess > 0]
-    return min(max(min(count, int(bounds.min() + 1e-6)), 1), design.df // h)
+    needed, supply = np.cumsum(shares[order]), np.cumsum(room[order])
+    excess = needed - UNSUPPLIED * h
+    count = max(min(count, int(np.min(supply[excess > 0] / excess[excess > 0]) + 1e-6)), 1)
+    # Lacking a whole row, they could leave the replicates singular.
+    return min(count, int(np.min((supply + 0.9) / needed)), design.df // h)
