@@ -18,7 +18,7 @@ from hdsdr.growth.weights.ridge import Split, wide_remainder
 from hdsdr.inference.classical import classical
 from hdsdr.inference.hypothesis import Hypothesis
 from hdsdr.inference.outcome import Outcome
-from hdsdr.inference.rotation.planning import Effort
+from hdsdr.inference.rotation.effort import Effort
 from hdsdr.linear.choice import choose
 from hdsdr.linear.problem import Problem
 

@@ -21,7 +21,8 @@ from hdsdr.backend.kernels import matmul, sum_squares
 from hdsdr.backend.tails import on_host
 from hdsdr.design.between import Design
 from hdsdr.inference.pointwise import weighted_squares
-from hdsdr.inference.rotation.planning import Plan, whole_plan
+from hdsdr.inference.rotation.plan import Plan
+from hdsdr.inference.rotation.planning import whole_plan
 from hdsdr.inference.rotation.rotations import ROUNDING_MARGIN, Rotations
 from hdsdr.linear.problem import Problem
 from hdsdr.linear.transforms import stratum_for_test

@@ -92,11 +92,12 @@ def test_units_order_names_and_constants_do_not_matter(backend, rng, sizes, p, a
         assert_allclose(found.ravel()[-1], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("sizes", [(9, 14), (30, 30, 12), (400, 700)])
+@pytest.mark.parametrize("sizes", [(9, 14), (30, 30, 20), (400, 700)])
 def test_adjusted_replicates_have_the_contrasts_law_in_every_group(rng, sizes):
     labels = rng.permutation(labels_of(sizes))
     n, k = len(labels), len(sizes)
-    design = build_design(labels, rng.normal(size=(n, 2)), n, n, equal_cov=False)
+    covariates = rng.normal(size=(n, 2)) + 0.6 * labels[:, None]  # so a third group has a part
+    design = build_design(labels, covariates, n, n, equal_cov=False)
     contrasts = design.orthonormal_rows(np.eye(k + 2)[:1] - np.eye(k + 2)[1])
 
     def replicates(problem):
@@ -199,6 +200,12 @@ def test_an_offset_does_not_swamp_a_band_that_differs(rng):
 def test_a_tiny_group_does_not_blunt_the_comparison_of_large_ones(rng):
     labels = labels_of((2, 40, 40))
     assert hdsdr.manova(rng.normal(size=(82, 5)) + (labels == 2)[:, None], labels).pvalue < 1e-6
+
+
+def test_nor_does_a_group_that_only_helps_with_a_covariates_slope(rng):
+    labels, x = labels_of((80, 80, 10)), rng.normal(size=170)
+    Y = rng.normal(size=(170, 1)) + 2 * (labels == 0)[:, None]
+    assert hdsdr.manova(Y, labels, covariates=x, groups=[0, 1]).pvalue < 1e-12
 
 
 def test_two_groups_that_do_not_vary_give_no_pvalue(rng):

@@ -11,7 +11,8 @@ from hdsdr.blocks import open_source
 from hdsdr.datasets import covariance
 from hdsdr.design.between import build_design
 from hdsdr.inference.rotation import Rotations
-from hdsdr.inference.rotation.planning import Effort, whole_plan
+from hdsdr.inference.rotation.effort import Effort
+from hdsdr.inference.rotation.planning import whole_plan
 from hdsdr.inference.rotation.sandwich import CellScatters, parts_by_subject
 from hdsdr.linear.batches import solve_each
 from tests.helpers import with_peak

@@ -16,7 +16,7 @@ from hdsdr.growth.weights.pinv import affords_likelihood, likelihood_fit
 from hdsdr.growth.weights.ridge import Split, shrunk_fit
 from hdsdr.growth.weights.safeguards import LEVEL, Reason, because, either, safeguard
 from hdsdr.inference.hypothesis import Hypothesis
-from hdsdr.inference.rotation.planning import Effort
+from hdsdr.inference.rotation.effort import Effort
 from hdsdr.linalg.scatter import ScatterPinv
 from hdsdr.linear.choice import choose
 from hdsdr.linear.problem import Problem

@@ -8,7 +8,7 @@ from hdsdr.growth.weights.ridge import Split
 from hdsdr.inference.hypothesis import Hypothesis
 from hdsdr.inference.outcome import Outcome
 from hdsdr.inference.rotation import Rotations
-from hdsdr.inference.rotation.planning import Effort
+from hdsdr.inference.rotation.effort import Effort
 from hdsdr.inference.rotation.tall import Tall
 from hdsdr.inference.rotation.wide import Wide
 from hdsdr.linalg.symmetric import spectral_pinv

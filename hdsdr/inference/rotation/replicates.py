@@ -26,7 +26,6 @@ from hdsdr.inference.rotation.shuffling import inverse_order, positions_by_cell,
 from hdsdr.linalg.symmetric import spectral_pinv
 
 LEAST_BY_CELL, LEAST_BY_SUBJECT = 4, 8  # patterns of a fold
-RANK_LIMIT = 1e-10  # for the squared singular values of a class's rows of the design
 MOST_INFLATION, BALANCING_STEPS = 50.0, 4
 
 
@@ -92,8 +91,8 @@ class Partition(NamedTuple):
     """Sets of subjects, each of which may have its own Σ, but no mean of its own."""
 
     codes: np.ndarray
-    fitted: int
-    """The rank of a class's rows of the design, at most."""
+    bases: Array
+    """(n, r): each class's rows hold orthonormal columns that span its rows of the design."""
     spares: bool
 
 
@@ -106,9 +105,9 @@ class ByClass(ByCell):
     def __init__(
         self, design: Design, classes: Partition, cells: np.ndarray, loadings: Array, draw: Draw
     ) -> None:
-        super().__init__(classes.codes, cells, loadings, draw, classes.fitted)
+        super().__init__(classes.codes, cells, loadings, draw, classes.bases.shape[-1])
         self.spare = (draw.spares and classes.spares) * (design.df - cells.shape[1] * self.count)
-        span, weights = design.orthonormal, self.patterns.weights
+        span, weights = classes.bases, self.patterns.weights
         xp, (*lead, _), k = namespace(span), weights.shape, span.shape[-1]
         weights = xp.reshape(weights, (*lead, self.patterns.pairings, -1))
         columns = xp.broadcast_to(span[:, None, :], (*weights.shape[:-1], k))
@@ -118,7 +117,7 @@ class ByClass(ByCell):
         # From the products with patterns and design, to those with what it leaves of the patterns.
         products = self.patterns.times(span)
         overlap = products[..., :-k, :]
-        slopes = matmul(overlap, spectral_pinv(products[..., -k:, :], RANK_LIMIT)[0])
+        slopes = matmul(overlap, spectral_pinv(products[..., -k:, :], 1e-10)[0])
         eye = identity(overlap.shape[-2], span)
         whitener = _symmetric_whitener(eye - matmul(slopes, overlap.mT))
         self.clearing = matmul(whitener, side_by_side(eye, -slopes))

@@ -19,8 +19,10 @@ from hdsdr.blocks.trees import tree_concat, tree_map
 from hdsdr.design.between import Design
 from hdsdr.inference.outcome import Outcome, tail_outcome
 from hdsdr.inference.rotation.combining import cauchy_rule, joint_pvalue
+from hdsdr.inference.rotation.effort import DEAR_LONG, Cells, Effort
 from hdsdr.inference.rotation.patterns import Draw
-from hdsdr.inference.rotation.planning import DEAR_LONG, Cells, Effort, Plan, plans_for
+from hdsdr.inference.rotation.plan import Plan
+from hdsdr.inference.rotation.planning import plans_for
 from hdsdr.inference.rotation.ridges import Scores, joined, trust
 from hdsdr.inference.rotation.shuffling import shuffled_ranks
 from hdsdr.inference.rotation.side import Side

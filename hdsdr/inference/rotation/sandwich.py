@@ -12,7 +12,8 @@ from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import gram
 from hdsdr.blocks import Matrix
 from hdsdr.design.between import Design
-from hdsdr.inference.rotation.planning import Plan, give_covariances
+from hdsdr.inference.rotation.effort import give_covariances
+from hdsdr.inference.rotation.plan import Plan
 
 
 class CellScatters(NamedTuple):

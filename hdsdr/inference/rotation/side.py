@@ -19,7 +19,7 @@ from hdsdr.backend.kernels import matmul, outer_eigh
 from hdsdr.blocks import Matrix
 from hdsdr.design.between import Design
 from hdsdr.inference.outcome import Outcome
-from hdsdr.inference.rotation.planning import Plan
+from hdsdr.inference.rotation.plan import Plan
 from hdsdr.inference.rotation.replicates import Replicates
 from hdsdr.inference.rotation.ridges import Scores
 from hdsdr.inference.rotation.skewness import Skewness, class_powers

@@ -16,7 +16,7 @@ from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import matmul, sum_cubes, sum_squares
 from hdsdr.blocks import Matrix
 from hdsdr.design.between import Design, group_sums
-from hdsdr.inference.rotation.planning import Plan
+from hdsdr.inference.rotation.plan import Plan
 from hdsdr.inference.rotation.scale_bias import scale_bias
 
 UNSEEN = 2  # a few principal axes show only part of it, and no jackknife helps them

@@ -8,7 +8,7 @@ from hdsdr.backend.arrays import Array, diagonal, namespace, trace, working
 from hdsdr.backend.kernels import gram, matmul, sum_squares
 from hdsdr.blocks import Matrix
 from hdsdr.inference.outcome import Outcome
-from hdsdr.inference.rotation.planning import Plan
+from hdsdr.inference.rotation.plan import Plan
 from hdsdr.inference.rotation.replicates import Replicates
 from hdsdr.inference.rotation.ridges import Scores, pooled_test, tall_scores
 from hdsdr.inference.rotation.sandwich import CellScatters, parts_by_subject

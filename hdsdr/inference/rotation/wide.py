@@ -8,7 +8,7 @@ from hdsdr.backend.arrays import Array, diagonal, filled, namespace, side_by_sid
 from hdsdr.backend.kernels import gram, matmul, sum_squares
 from hdsdr.blocks import Matrix
 from hdsdr.inference.outcome import Outcome
-from hdsdr.inference.rotation.planning import Plan
+from hdsdr.inference.rotation.plan import Plan
 from hdsdr.inference.rotation.replicates import Replicates
 from hdsdr.inference.rotation.ridges import Scores, pooled_wide_test, wide_scores
 from hdsdr.inference.rotation.side import CANCELLED, Side, above, first_axes, inverse_roots
