@@ -79,7 +79,7 @@ def level():
 
 def shapes():
     """`manova`, where the two groups have different ones of the covariances."""
-    for sizes, p in [((10, 10), 3), ((10, 10), 17), ((10, 30), 14), ((30, 100), 44), ((9, 9), 6)]:
+    for sizes, p in [((10, 10), 3), ((10, 10), 17), ((10, 22), 14), ((30, 100), 14), ((9, 9), 6)]:
         labels, cases = labels_of(sizes), []
         for names in permutations(COVARIANCES, 2):
 

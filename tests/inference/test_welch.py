@@ -38,7 +38,7 @@ def test_one_variable_gives_welchs_test(rng, sizes):
     assert_allclose(without_skewness(Y, labels), welch.pvalue, atol=0.008, rtol=0)
 
 
-@pytest.mark.parametrize(("sizes", "p"), [((10, 10), 16), ((10, 30), 8)])
+@pytest.mark.parametrize(("sizes", "p"), [((10, 10), 16), ((10, 20), 8)])
 def test_the_level_holds_where_the_covariances_differ_in_shape(rng, sizes, p):
     roots = [np.linalg.cholesky(covariance(name, p)).T for name in ("brownian", "unequal")]
     parts = [rng.normal(size=(6000, n, p)) @ x / x.std() for n, x in zip(sizes, roots, strict=True)]

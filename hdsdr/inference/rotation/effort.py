@@ -14,6 +14,7 @@ ROTATING_SHARE = 0.8  # of the smallest cell; the rest of it helps to estimate Î
 LEAST_ROWS = 6  # a cell spares none of so few
 FEW_DF = 8  # with no more, Welch's approximation fails in the far tail
 LIGHTEST = 0.25  # a residual's weight in W, beside the heaviest
+UNEQUAL = 1.5  # the boost of a cell about 2.5 times as large as the smallest
 CHEAP_SHORT = 24
 DEAR_SHORT, DEAR_LONG = 176, 7000  # beyond these sides, one pairing is both dear and steady
 MOST_PAIRINGS, PAIRED_VALUES, MOST_VALUES = 16, 2**22, 2**12  # bound the time and memory
@@ -37,9 +38,10 @@ class Cells(NamedTuple):
 
         Of several contrasts, one can always be found that rests on the heaviest cell alone.
         """
-        each = self.shares / self.df
+        df = self.df.clip(1)
+        each = self.shares / df
         least = (LIGHTEST if h == 1 else 1.0) * each.max(axis=-1, keepdims=True)
-        return np.maximum(least / np.maximum(each, ABSENT / self.df), 1.0)
+        return np.maximum(least / np.maximum(each, ABSENT / df), 1.0)
 
 
 class Effort(NamedTuple):
@@ -92,6 +94,8 @@ class Effort(NamedTuple):
         """
         least = cells.df.min(axis=-1)
         most = np.ceil(np.minimum(cells.whole_df / h**4, 2 * least) - 1e-6) - 1
+        # Beside far larger cells a pairing gives up few residuals, and soon has the more power.
+        most = np.where(cells.boosts(1).max(axis=-1) > UNEQUAL, np.minimum(most, least // 2), most)
         allowed = (least >= h * h * (FEW_DF + 1) - 1e-6) & (cells.df.shape[-1] <= MOST_CELLS)
         return allowed * np.minimum(most, min(self.most_side, _widest(k)) // h)
 

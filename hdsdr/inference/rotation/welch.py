@@ -85,7 +85,8 @@ def welch_scores(contrast: Array, parts: Array, df: Array, boosts: Array, rank: 
     parts = multiple[..., None, None] * parts
     flat = xp.reshape(parts, (*parts.shape[:-2], -1))
     cells = Leverages(multiple * sums, gram(flat.mT), df[..., None, :], boosts / multiple)
-    own, rows = squared_norm(contrast), rows[..., None] * multiple[..., 0]
+    odds, rows = multiple[..., 0] * squared_norm(contrast), rows[..., None] * multiple[..., 0]
+    own = odds / (1 + odds - squared_norm(contrast))  # its leverage, were it as many times heavier
     stretch, count, inflation = _as_one_wishart(own, cells, rows)
     weights, statistic = _stretched(contrast, xp.sum(parts, axis=-3), stretch)
     scores = sphere_score(*_on_sphere(weights, count + 1), statistic) / inflation**0.5
