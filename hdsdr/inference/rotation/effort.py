@@ -7,6 +7,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import TINY
 from hdsdr.blocks import Source
+from hdsdr.design.between import Design
 from hdsdr.inference.rotation.welch import satterthwaite
 
 ABSENT = 1e-16  # a smaller share of a contrast is rounding
@@ -86,8 +87,8 @@ class Effort(NamedTuple):
         share = max(LEAST_ROWS, math.ceil(self.rotating_share * least - 1e-9))
         return min(least, share, self.most_rows) - 1
 
-    def most_variables(self, cells: Cells, h: int, k: int) -> np.ndarray:
-        """For Welch's form of each test of h contrasts, in a design with k columns.
+    def most_variables(self, design: Design, cells: Cells, h: int) -> np.ndarray:
+        """For Welch's form of each test of h contrasts.
 
         One contrast needs more degrees of freedom than variables. Several need far more: each has a
         covariance of its own, and their joint matrix must cost no more than the pass over the data.
@@ -97,7 +98,8 @@ class Effort(NamedTuple):
         # Beside far larger cells a pairing gives up few residuals, and soon has the more power.
         most = np.where(cells.boosts(1).max(axis=-1) > UNEQUAL, np.minimum(most, least // 2), most)
         allowed = (least >= h * h * (FEW_DF + 1) - 1e-6) & (cells.df.shape[-1] <= MOST_CELLS)
-        return allowed * np.minimum(most, min(self.most_side, _widest(k)) // h)
+        allowed &= not design.missing_share  # pseudo-curves have fewer df than their number says
+        return allowed * np.minimum(most, min(self.most_side, _widest(len(design.names))) // h)
 
 
 def give_covariances(df: np.ndarray, p: int) -> np.ndarray:

@@ -57,7 +57,7 @@ def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     if small and _by_subject(design, (shares / sizes)[design.saturated], 1) > 3 * (least - 1):
         return _subject_plan(design, contrasts, effort)
     loadings = loadings if len(cells) == len(sizes) else pick(loadings, cells, axis=1)
-    most = int(effort.most_variables(parts, *contrasts.shape)[0])
+    most = int(effort.most_variables(design, parts, contrasts.shape[0])[0])
     lead, copies = contrasts[None, ...], effort.by_cell(least)
     return Plan(lead, copies, cells[None], loadings[None, ...], parts, most)
 
@@ -78,7 +78,7 @@ def _subject_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     # shift the score by about p^1.5 / df.
     uneven = np.maximum(1 - parts.whole_df / Cells(sums, to_host(classes.df)).whole_df, ABSENT)
     safe = (MOST_SHIFT * parts.whole_df / uneven) ** (2 / 3) / h
-    most = int(np.minimum(effort.most_variables(parts, *contrasts.shape), safe)[0])
+    most = int(np.minimum(effort.most_variables(design, parts, contrasts.shape[0]), safe)[0])
     plan = Plan(contrasts[None, ...], min(count, max(1, values // h)), None, None, parts, most)
     for factor in (design.cells, *design.layout.factors.values()):
         if exact := _by_class(design, plan, factor.codes, weights, effort):

@@ -82,7 +82,7 @@ class Rotations:
         counts = np.array([self.effort.by_cell(size) for size in sizes])[pairs].min(axis=1)
         (*batch, k, _), short, results = means.shape, self._short, []
         parts, p = Cells(weights**2, sizes[pairs] - 1.0), self.side.dimension
-        few = (self.effort.most_variables(parts, 1, k) >= p) & isinstance(self.side, Tall)
+        few = (self.effort.most_variables(self.design, parts, 1) >= p) & isinstance(self.side, Tall)
         kinds = np.where(few, -1, counts)  # those of one kind make a batch
         for kind in np.unique(kinds).tolist():
             alike = np.flatnonzero(kinds == kind)
