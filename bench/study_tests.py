@@ -1,4 +1,4 @@
-"""Level and power of the default test, and coverage under unequal spread. About 10 minutes.
+"""Level and power of the default test, and coverage under unequal spread. About 15 minutes.
 
 python -m bench.study_tests [--only PART ...] [--scale SHARE]
 
