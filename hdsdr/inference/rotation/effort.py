@@ -16,6 +16,7 @@ LEAST_ROWS = 6  # a cell spares none of so few
 FEW_DF = 8  # with no more, Welch's approximation fails in the far tail
 LIGHTEST = 0.25  # a residual's weight in W, beside the heaviest
 UNEQUAL = 1.5  # the boost of a cell about 2.5 times as large as the smallest
+MOST_SHIFT = 0.25  # of a normal score
 CHEAP_SHORT = 24
 DEAR_SHORT, DEAR_LONG = 176, 7000  # beyond these sides, one pairing is both dear and steady
 MOST_PAIRINGS, PAIRED_VALUES, MOST_VALUES = 16, 2**22, 2**12  # bound the time and memory
@@ -87,7 +88,9 @@ class Effort(NamedTuple):
         share = max(LEAST_ROWS, math.ceil(self.rotating_share * least - 1e-9))
         return min(least, share, self.most_rows) - 1
 
-    def most_variables(self, design: Design, cells: Cells, h: int) -> np.ndarray:
+    def most_variables(
+        self, design: Design, cells: Cells, h: int, uneven: float = 0.0
+    ) -> np.ndarray:
         """For Welch's form of each test of h contrasts.
 
         One contrast needs more degrees of freedom than variables. Several need far more: each has a
@@ -98,7 +101,10 @@ class Effort(NamedTuple):
         # Beside far larger cells a pairing gives up few residuals, and soon has the more power.
         most = np.where(cells.boosts(1).max(axis=-1) > UNEQUAL, np.minimum(most, least // 2), most)
         allowed = (least >= h * h * (FEW_DF + 1) - 1e-6) & (cells.df.shape[-1] <= MOST_CELLS)
-        allowed &= not design.missing_share  # pseudo-curves have fewer df than their number says
+        # Spread that goes with `uneven` weights, or with gaps, costs df unseen. That can shift the
+        # score by about p^1.5 / df.
+        unseen = max(uneven, design.missing_share, ABSENT)
+        most = np.minimum(most, (MOST_SHIFT * cells.whole_df / unseen) ** (2 / 3) // h)
         return allowed * np.minimum(most, min(self.most_side, _widest(len(design.names))) // h)
 
 

@@ -16,7 +16,6 @@ from hdsdr.inference.rotation.replicates import (
 from hdsdr.inference.rotation.welch import satterthwaite
 
 BETWEEN_CLASSES = 0.6  # the least share of any contrast that their means must explain
-MOST_SHIFT = 0.25  # of a normal score
 RANK_LIMIT = 1e-10
 SLIGHT = 0.005  # of a contrast
 UNSUPPLIED = 0.05
@@ -74,11 +73,8 @@ def _subject_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     sums = np.bincount(classes.codes, shares)
     squares = np.bincount(classes.codes, shares**2 / np.where(room > 0, room, 1.0))
     parts = Cells(sums[None], np.where(sums > ABSENT, sums**2 / (squares + TINY), design.df)[None])
-    # Where shares are uneven within a class, spread that goes with them costs df unseen. That can
-    # shift the score by about p^1.5 / df.
-    uneven = np.maximum(1 - parts.whole_df / Cells(sums, to_host(classes.df)).whole_df, ABSENT)
-    safe = (MOST_SHIFT * parts.whole_df / uneven) ** (2 / 3) / h
-    most = int(np.minimum(effort.most_variables(design, parts, contrasts.shape[0]), safe)[0])
+    uneven = 1 - float(parts.whole_df[0] / Cells(sums, to_host(classes.df)).whole_df)
+    most = int(effort.most_variables(design, parts, h, uneven)[0])
     plan = Plan(contrasts[None, ...], min(count, max(1, values // h)), None, None, parts, most)
     for factor in (design.cells, *design.layout.factors.values()):
         if exact := _by_class(design, plan, factor.codes, weights, effort):
