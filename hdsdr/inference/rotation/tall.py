@@ -6,6 +6,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, diagonal, namespace, trace, working
 from hdsdr.backend.kernels import gram, matmul, sum_squares
+from hdsdr.backend.threads import serial_blas
 from hdsdr.blocks import Matrix
 from hdsdr.inference.outcome import Outcome
 from hdsdr.inference.rotation.plan import Plan
@@ -99,7 +100,8 @@ class Tall(Side):
             contrasts, rank = contrasts * units, h * self._rank(varying, p)
             units = xp.concat([units] * h, axis=-1)[..., None, :, :]
             parts = parts * (units * units.mT)
-        return welch_scores(xp.reshape(contrasts, (*lead, 1, h * p)), parts, df, boosts, rank)
+        with serial_blas():  # its matrices are too small to be worth two libraries' threads
+            return welch_scores(xp.reshape(contrasts, (*lead, 1, h * p)), parts, df, boosts, rank)
 
     def _scaling(self, squares: Array, axes: int) -> tuple[Array, Array]:
         """A row of units for sums of squares with some more `axes`, and how many are not zero."""
