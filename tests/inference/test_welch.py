@@ -53,6 +53,13 @@ def test_the_level_holds_where_spread_goes_with_a_covariate(rng):
     assert (table.pvalue < 0.05).groupby(table.term).mean().between(0.03, 0.07).all()
 
 
+def test_the_level_holds_for_arms_with_slopes_of_their_own(rng):
+    frame = pd.DataFrame({"arm": [*"ab"] * 30, "x": rng.normal(size=60)})
+    Y = rng.normal(size=(500, 60, 30)) * np.exp(frame[["x"]].to_numpy() / 2)
+    table = hdsdr.manova(Y, "arm * x", data=frame).anova()
+    assert np.mean(table.pvalue[table.term == "arm"] < 0.05) < 0.08
+
+
 def test_an_effect_along_the_smallest_axis_is_found(rng):
     labels, noise = labels_of((10, 10)), rng.normal(size=(400, 20, 12))
     Y = noise - 0.99 * noise.mean(axis=-1, keepdims=True) + 0.011 * labels[:, None]

@@ -111,6 +111,9 @@ def _by_class(
     spares = bool(ranks.sum() > len(design.names))
     copies = math.ceil(effort.by_cell(df + 1) / (1 if spares else 2))
     partition = Partition(codes, working(bases[:, :fitted], loadings), spares)
+    if plan.parts and not spares:  # such spread costs Welch's form df too, however even the weights
+        most = int(effort.most_variables(design, plan.parts, len(sums), uneven=1.0)[0])
+        plan = plan._replace(most_variables=most)
     return plan._replace(copies=copies, cells=cells[None], loadings=loadings, partition=partition)
 
 
