@@ -175,6 +175,13 @@ def test_one_variable_with_one_covariance_is_the_analysis_of_variance(rng):
     assert_allclose([found.f, found.pvalue], stats.f_oneway(*(y[labels == g] for g in range(3))))
 
 
+def test_one_variable_in_large_groups_is_close_to_welchs_test(rng):
+    labels = labels_of((150, 400))
+    Y = rng.normal(size=(100, 550, 1)) * (3 - 2 * labels[:, None])
+    welch = stats.ttest_ind(Y[:, :150, 0], Y[:, 150:, 0], axis=1, equal_var=False).pvalue
+    assert_allclose(hdsdr.manova(Y, labels).pvalue, welch, atol=0.04)
+
+
 @pytest.mark.parametrize(
     ("sizes", "shift", "least"), [((12, 12), 0, 0.08), ((12, 12), 1, 0.12), ((10,) * 3, 0, 0.2)]
 )

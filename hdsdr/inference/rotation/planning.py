@@ -10,9 +10,7 @@ from hdsdr.backend.kernels import gram, matmul, sum_squares
 from hdsdr.design.between import Design
 from hdsdr.inference.rotation.effort import ABSENT, FEW_DF, MOST_VALUES, Cells, Effort
 from hdsdr.inference.rotation.plan import Plan
-from hdsdr.inference.rotation.replicates import (
-    Partition,
-)
+from hdsdr.inference.rotation.replicates import Partition
 from hdsdr.inference.rotation.welch import satterthwaite
 
 BETWEEN_CLASSES = 0.6  # the least share of any contrast that their means must explain

@@ -110,11 +110,9 @@ def _spectral_test(
     logs = xp.sum(present(values, rank) * xp.log(values + LEAST_RIDGE), axis=-1)
     middle = _middle_ridge(logs, rank)[..., None]
     metrics = xp.stack([1 + 0 * values, 1 / (values + middle), 1 / (values + LEAST_RIDGE)], axis=-2)
-    weights = xp.concat([metrics * values[..., None, :], 0 * metrics[..., :1]], axis=-1)
-    zeros = xp.clip(size[..., None] - side, 0.0, None)
-    counts = xp.concat([present(values, size), zeros], axis=-1)
+    weights, counts = filled_to(metrics * values[..., None, :], size[..., None])
     statistics = xp.sum(metrics * squares[..., None, :], axis=-1)
-    scores = frame_score(weights, counts[..., None, :], statistics, h)
+    scores = frame_score(weights, counts, statistics, h)
     ratio = (between / h) / (xp.abs(total - between) / df)
     outcome = tail_outcome("rotation", ratio, joined(normal_tail(scores), trusted))
     # Along one direction the three statistics are one, the F of the analysis of variance.
@@ -126,6 +124,14 @@ def present(values: Array, rank: Array) -> Array:
     """1 for the `rank` last of some ascending eigenvalues, and 0 for the others."""
     larger = working(np.arange(values.shape[-1])[::-1], values)
     return namespace(values).clip(rank[..., None] - larger, 0.0, 1.0)
+
+
+def filled_to(weights: Array, size: Array) -> tuple[Array, Array]:
+    """Ascending weights, and their counts, for `size` dimensions: zeros fill any that are left."""
+    xp = namespace(weights)
+    zeros = xp.clip(size[..., None] - weights.shape[-1], 0.0, None)
+    counts = xp.concat([present(weights, size), zeros], axis=-1)
+    return xp.concat([weights, 0 * weights[..., :1]], axis=-1), counts
 
 
 def tall_scores(rows: Array, scatter: Array, rank: Array) -> tuple[Array, Array]:

@@ -10,11 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import (
-    Array,
-    finite_or_zero,
-    namespace,
-)
+from hdsdr.backend.arrays import Array, finite_or_zero, namespace
 from hdsdr.backend.kernels import matmul, outer_eigh
 from hdsdr.blocks import Matrix
 from hdsdr.design.between import Design

@@ -63,9 +63,8 @@ class Skewness:
         shares = finite_or_zero(sizes / xp.sum(sizes, axis=-2, keepdims=True))
         spreads = xp.sum(shares, axis=-1, keepdims=True)
         varying, found = xp.sum(spreads, axis=-2), sum_squares(skewness, -1)
-        kept = xp.clip(
-            1 - chance * (varying + 1) / (found + TINY), 0.0, 1.0
-        )  # after James and Stein
+        # The share that chance does not explain, after James and Stein.
+        kept = xp.clip(1 - chance * (varying + 1) / (found + TINY), 0.0, 1.0)
         return cls(design, means, variances, kept[..., None] * skewness, spreads, scaled)
 
     def shift(self, plan: Plan, rows: Array) -> Array:

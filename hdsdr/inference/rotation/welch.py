@@ -20,7 +20,14 @@ from hdsdr.backend.kernels import (
     matmul,
     squared_norm,
 )
-from hdsdr.inference.rotation.ridges import LEAST_RIDGE, NEGLIGIBLE, Scores, both_ridges, present
+from hdsdr.inference.rotation.ridges import (
+    LEAST_RIDGE,
+    NEGLIGIBLE,
+    Scores,
+    both_ridges,
+    filled_to,
+    present,
+)
 from hdsdr.inference.rotation.saddlepoint import sphere_score
 
 NEAR_ONE = 1 - 1e-12
@@ -85,10 +92,10 @@ def welch_scores(contrast: Array, parts: Array, df: Array, boosts: Array, rank: 
     parts = multiple[..., None, None] * parts
     flat = xp.reshape(parts, (*parts.shape[:-2], -1))
     cells = Leverages(multiple * sums, gram(flat.mT), df[..., None, :], boosts / multiple)
-    odds, rows = multiple[..., 0] * squared_norm(contrast), rows[..., None] * multiple[..., 0]
-    own = odds / (1 + odds - squared_norm(contrast))  # its leverage, were it as many times heavier
-    stretch, count, inflation = _as_one_wishart(own, cells, rows)
-    weights, statistic = _stretched(contrast, xp.sum(parts, axis=-3), stretch)
+    own, rows = squared_norm(contrast), rows[..., None] * multiple[..., 0]
+    heavier, _ = _weighted(own, multiple[..., 0])
+    stretch, count, inflation = _as_one_wishart(heavier, cells, rows)
+    weights, statistic = _stretched(contrast, own, xp.sum(parts, axis=-3), stretch)
     scores = sphere_score(*_on_sphere(weights, count + 1), statistic) / inflation**0.5
     ratio = between / xp.where(noise > NEGLIGIBLE * between, noise, xp.nan)
     return Scores((scores + 0 * ratio[..., None])[..., None, :], ratio)
@@ -126,22 +133,22 @@ def _as_one_wishart(own: Array, cells: Leverages, rows: Array) -> tuple[Array, A
     return (one_mean / count) / (mean / rows), count, xp.clip(spread / one_spread, 1.0, None)
 
 
-def _stretched(contrast: Array, noise: Array, stretch: Array) -> tuple[Array, Array]:
+def _weighted(own: Array, weight: Array) -> tuple[Array, Array]:
+    """A row's leverage if its square counts `weight` times, and the growth of W along it."""
+    growth = namespace(own).abs(1 + (weight - 1) * own) + TINY
+    return weight * own / growth, growth
+
+
+def _stretched(contrast: Array, own: Array, noise: Array, stretch: Array) -> tuple[Array, Array]:
     """The weights and the value of the quadratic form, whitened anew for the stretched contrast."""
-    xp, own, square = namespace(noise), squared_norm(contrast), gram(contrast)
-    growth = xp.abs(1 + (stretch - 1) * own) + TINY
+    square, (statistic, growth) = gram(contrast), _weighted(own, stretch)
     shrink = ((1 - growth**-0.5) / (own + TINY))[..., None, None]
     whitener = identity(noise.shape[-1], noise) - shrink * square
     form = matmul(matmul(whitener, noise + stretch[..., None, None] * square), whitener)
-    return eigvalsh(finite_or_zero(form)), stretch * own / growth
+    return eigvalsh(finite_or_zero(form)), statistic
 
 
 def _on_sphere(weights: Array, size: Array) -> tuple[Array, Array]:
-    """Ascending weights, and their counts, for `size` dimensions: zeros fill any that are left.
-
-    If there are too many weights, the smallest are shared among the others.
-    """
-    xp, counts, size = namespace(weights), present(weights, size), size[..., None]
-    weights = weights + xp.sum((1 - counts) * weights, axis=-1, keepdims=True) / size
-    zeros = xp.clip(size - counts.shape[-1], 0.0, None)
-    return xp.concat([weights, 0 * zeros], axis=-1), xp.concat([counts, zeros], axis=-1)
+    """`filled_to`, where any weights too many, the smallest, are shared among the others."""
+    beyond = namespace(weights).sum((1 - present(weights, size)) * weights, axis=-1)
+    return filled_to(weights + (beyond / size)[..., None], size)
