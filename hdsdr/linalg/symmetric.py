@@ -91,11 +91,11 @@ def _semidefinite_pinv(S: Array, rtol: float) -> Array | None:
     return gram(matmul(lower_gram(whitener), factor.mT)) / size
 
 
-def spectral_pinv(S: Array, rtol: float, floor: Array | float = 0.0) -> tuple[Array, Array]:
-    """The pseudo-inverse and the rank, without eigenvalues up to `rtol` × largest + `floor`."""
+def spectral_pinv(S: Array, rtol: float) -> tuple[Array, Array]:
+    """The pseudo-inverse and the rank, without eigenvalues up to `rtol` × largest."""
     xp = namespace(S)
     values, vectors = eigh(S)
     sizes = xp.abs(values)
-    kept = sizes > rtol * xp.max(sizes, axis=-1, keepdims=True) + floor + TINY
+    kept = sizes > rtol * xp.max(sizes, axis=-1, keepdims=True) + TINY
     inverse = xp.where(kept, 1 / values, 0.0)
     return matmul(vectors * inverse[..., None, :], vectors.mT), xp.sum(working(kept), axis=-1)

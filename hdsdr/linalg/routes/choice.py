@@ -65,8 +65,12 @@ def _rough_whitener(matrix: Matrix, null: Array) -> Array:
     """That of about twice as many rows of T as it has columns."""
     long, short = matrix.source.long, matrix.source.short
     rows = matrix.sample(2 * short, short)
-    rough = gram(rows) * (long / rows.shape[0])
-    return Shifted.of(filled_in(rough, null, namespace(rough).max(diagonal(rough)))).whitener
+    return _shifted(gram(rows) * (long / rows.shape[0]), null).whitener
+
+
+def _shifted(gram: Array, null: Array) -> Shifted:
+    """With the known null vectors filled in, so that it shows only the others."""
+    return Shifted.of(filled_in(gram, null, namespace(gram).max(diagonal(gram))))
 
 
 def gram_root(matrix: Matrix, gram: Array, noise: Noise, null: Array | None = None) -> Root:
@@ -75,7 +79,7 @@ def gram_root(matrix: Matrix, gram: Array, noise: Noise, null: Array | None = No
     null = filled((size, 0), 0.0, gram) if null is None else null
     root = cholesky_root(matrix, gram, noise, null)
     if root is None and gram.ndim == 2 and source.long * size**2 >= LEAST_PROBED**3:
-        shifted = Shifted.of(filled_in(gram, null, namespace(gram).max(diagonal(gram))))
+        shifted = _shifted(gram, null)
         most = size - null.shape[-1]
         if (nullity := shifted.nullity) > most / 2:
             root = low_rank_root(matrix, noise, most - round(nullity), most)

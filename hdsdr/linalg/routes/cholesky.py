@@ -27,7 +27,7 @@ from hdsdr.backend.kernels import (
 )
 from hdsdr.blocks import Matrix
 from hdsdr.linalg.root import Noise, Root, in_range
-from hdsdr.linalg.routes.probes import PROBES, Shifted, largest, probes
+from hdsdr.linalg.routes.probes import PROBES, Shifted, probes
 
 REFINE_ABOVE = 100  # times s
 TRUST_UP_TO = 2e3  # times s²
@@ -50,12 +50,12 @@ def cholesky_root(
     else:
         triangle = cholesky(gram, overwrite=own)
         inverse_trace = squared_norm(solve_lower(triangle, probes(size, PROBES, gram))) / PROBES
-    condition = largest(fill * inverse_trace) / size
+    condition = _largest(fill * inverse_trace) / size
     exact, trusted = REFINE_ABOVE, min(TRUST_UP_TO * size, NEVER_TRUST_ABOVE / size)
     if single:
         exact, trusted = SINGLE_REFINE_ABOVE, single_limit(matrix)
     error = noise.relative * (size * fill[..., None]) ** 0.5 + noise.absolute  # at most
-    if condition <= trusted and largest(error * error * inverse_trace[..., None]) < 0.1:
+    if condition <= trusted and _largest(error * error * inverse_trace[..., None]) < 0.1:
         total = xp.sum(squares, axis=-1)
         return Root(triangle, inverted, null, fill, total, condition > exact, single=single)
     return None
@@ -118,3 +118,7 @@ def _confirmed(matrix: Matrix, root: Root, count: int, errors: Array) -> Root | 
     found = qr(found - matmul(known, matmul(known.mT, found)))[0]
     small = sum_squares(matrix.expand(found), -2) <= sum_squares(errors[:, None] * found, -2)
     return root._replace(null=side_by_side(known, found)) if namespace(small).all(small) else None
+
+
+def _largest(x: Array) -> float:
+    return float(namespace(x).max(x))

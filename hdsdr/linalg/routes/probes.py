@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsdr.backend.arrays import TINY, Array, namespace, trace, working
+from hdsdr.backend.arrays import TINY, Array, trace, working
 from hdsdr.backend.kernels import add_to_diagonal, inverse_root, matmul, qr, squared_norm
 from hdsdr.backend.random import normal
 
@@ -52,7 +52,3 @@ class Shifted(NamedTuple):
         for _ in range(3):
             found = qr(matmul(self.whitener.mT, matmul(self.whitener, found * half) * half))[0]
         return found
-
-
-def largest(x: Array) -> float:
-    return float(namespace(x).max(x))
