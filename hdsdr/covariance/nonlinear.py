@@ -46,7 +46,7 @@ class NonlinearShrinkage(BaseEstimator):
 
     Notes
     -----
-    With S = Σᵢ λᵢ uᵢuᵢ′, the estimate is Σᵢ dᵢ uᵢuᵢ′, where dᵢ estimates uᵢ′Σuᵢ. In the limit,
+    With S = ∑ᵢ λᵢ uᵢuᵢ′, the estimate is ∑ᵢ dᵢ uᵢuᵢ′, where dᵢ estimates uᵢ′Σuᵢ. In the limit,
     dᵢ = λᵢ / |1 − h(λᵢ + i0) / n′|², with h(z) = tr S(S − z)⁻¹.
 
     References

@@ -20,7 +20,7 @@ def shrunk_spectrum(
 ) -> tuple[np.ndarray, float]:
     """The variances for the positive, ascending `values`, and the one for all other directions.
 
-    They solve Σⱼ dⱼ / (λⱼ − z) = df · mean of bₖ / (1 − bₖ), where bₖ is the leverage of row k
+    They solve ∑ⱼ dⱼ / (λⱼ − z) = df · mean of bₖ / (1 − bₖ), where bₖ is the leverage of row k
     under the ridge −z. The left side is tr Σ(S − z)⁻¹, and the right its leave-one-out estimate.
     At z = λᵢ + iη, the imaginary part on the left sums d under a Cauchy kernel around λᵢ.
     """
@@ -69,17 +69,19 @@ def row_terms(leverages: Array, weights: Array) -> Array:
     return xp.sum(terms, axis=0)
 
 
-def _linear_shrinkage(spread: float, kurtosis: float, df: int, p: int) -> tuple[float, float]:
+def _linear_shrinkage(variance: float, kurtosis: float, df: int, p: int) -> tuple[float, float]:
     """The share of the eigenvalues' variance that is not noise, and John's test that it is zero.
 
-    For a spherical Σ, df · spread is near κp + 1 with a standard error of 2κ. Here κ is the
-    kurtosis of the rows' norms beyond that of normal rows, for which it is 1.
+    `variance` is that of the eigenvalues over their mean. For a spherical Σ, df · variance is near
+    κp + 1 with a standard error of 2κ. Here κ is the kurtosis of the rows' norms beyond that of
+    normal rows, for which it is 1.
     """
-    true_spread = max(spread - (p + 1) / df, 0)
-    kappa = max(kurtosis - 2 * (1 + true_spread) * (1 - 1 / p) / p * (df - 1) / (df + 2), 0.5)
-    excess = df * spread - (kappa * p + 1 - 2 / p)
+    true_variance = max(variance - (p + 1) / df, 0)
+    kappa = max(kurtosis - 2 * (1 + true_variance) * (1 - 1 / p) / p * (df - 1) / (df + 2), 0.5)
+    excess = df * variance - (kappa * p + 1 - 2 / p)
     certain = excess - 2 * kappa  # less one standard error
-    return min(certain / (df * spread), df / (df + 1)) if certain > 0 else 0.0, excess / (2 * kappa)
+    slope = min(certain / (df * variance), df / (df + 1)) if certain > 0 else 0.0
+    return slope, excess / (2 * kappa)
 
 
 def _least_width(spectrum: np.ndarray, counts: np.ndarray, df: int) -> float:
