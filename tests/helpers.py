@@ -14,6 +14,22 @@ def conditioned(rng, shape, condition):
     return left * np.geomspace(1, 1 / condition, size) @ right.T
 
 
+def correlated(rng, shape, sigma):
+    """Normal rows of covariance `sigma`, along a further last axis."""
+    return rng.normal(size=(*shape, len(sigma))) @ np.linalg.cholesky(sigma).T
+
+
+def svd_whitener(R, rank):
+    """W with W′W = (R′R)⁺, from the `rank` leading singular values."""
+    _, values, vectors = np.linalg.svd(R.astype(np.float64), full_matrices=False)
+    return vectors[:rank] / values[:rank, None]
+
+
+def svd_pinv(R, rank):
+    whitener = svd_whitener(R, rank)
+    return whitener.T @ whitener
+
+
 def with_peak(function, *arguments):
     """The result of a call, and the most bytes that it held at once."""
     tracemalloc.start()

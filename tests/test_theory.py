@@ -6,17 +6,14 @@ from scipy import stats
 import hdsdr
 from hdsdr import theory
 from hdsdr.datasets import covariance
+from tests.helpers import correlated
 
 LABELS = np.repeat([0, 1], [10, 20])
 
 
-def draws(rng, sigma, count=4000):
-    return rng.normal(size=(count, 30, len(sigma))) @ np.linalg.cholesky(sigma).T
-
-
 def test_traces_follow_their_laws(backend, rng):
     sigma = covariance("ar1", 50)
-    Y = backend(draws(rng, sigma, 1500))
+    Y = backend(correlated(rng, (1500, 30), sigma))
     first, second = theory.t1(Y, LABELS, sigma), theory.t2(Y, LABELS, sigma, np.zeros((2, 50)))
     for trace, df in [(first, 50 * 28), (second, 50 * 2)]:
         assert stats.kstest(50 * backend.host(trace.statistic), stats.chi2(df).cdf).pvalue > 0.01
@@ -33,7 +30,7 @@ def test_precision_makes_t1_equal_its_mean(backend, rng, p):
 @pytest.mark.parametrize(("name", "p"), [("brownian", 12), ("identity", 60)])
 def test_dispersion_and_its_estimate_where_they_hold(rng, name, p):
     sigma = covariance(name, p)
-    Y, formula = draws(rng, sigma), theory.dispersion(LABELS, 1, sigma)
+    Y, formula = correlated(rng, (4000, 30), sigma), theory.dispersion(LABELS, 1, sigma)
     coef = hdsdr.growth_curve(Y, LABELS, 1, weight="pinv").coef.mT.reshape(-1, 4)
     scale = np.sqrt(np.outer(np.diag(formula), np.diag(formula)))
     assert_allclose(np.cov(coef.T) / scale, formula / scale, atol=0.07)
@@ -41,6 +38,6 @@ def test_dispersion_and_its_estimate_where_they_hold(rng, name, p):
 
 
 def test_the_wide_formula_fails_for_correlated_curves(rng):
-    Y = draws(rng, covariance("ar1", 120), 500)
+    Y = correlated(rng, (500, 30), covariance("ar1", 120))
     variance = hdsdr.growth_curve(Y, LABELS, 1, weight="pinv").coef[:, 0, 0].var()
     assert theory.dispersion_estimate(Y, LABELS, 1)[:, 0, 0].mean() < variance / 3

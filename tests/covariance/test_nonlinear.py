@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,13 +10,13 @@ from sklearn.utils.estimator_checks import check_estimator
 import hdsdr
 from hdsdr import NonlinearShrinkage
 from hdsdr.datasets import COVARIANCES, covariance
-from tests.helpers import with_peak
+from tests.helpers import correlated, with_peak
 
 SHAPES = [(12, 30), (31, 30), (90, 30)]
 
 
 def draw(rng, n, p, name="factors"):
-    return rng.normal(size=(n, p)) @ np.linalg.cholesky(covariance(name, p)).T + 3
+    return correlated(rng, (n,), covariance(name, p)) + 3
 
 
 def loss(precision, sigma):
@@ -71,9 +72,7 @@ def test_it_turns_and_scales_with_the_data_from_any_source(shape, rng):
     X, turn = draw(rng, *shape), stats.ortho_group.rvs(shape[1], random_state=0)
     expected = turn.T @ NonlinearShrinkage().fit(X).covariance_ @ turn
     moved = 1e-60 * (X @ turn + 1e4)
-    sources = [hdsdr.stream(moved, block_bytes=1000)]
-    sources.append(pytest.importorskip("dask.array").from_array(moved, chunks=10))
-    for source in sources:
+    for source in hdsdr.stream(moved, block_bytes=1000), da.from_array(moved, chunks=10):
         fit = NonlinearShrinkage().fit(source)
         assert_allclose(1e120 * fit.covariance_, expected, atol=1e-7)
         assert_allclose(fit.mahalanobis(source), fit.mahalanobis(moved))

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_text())
+from tests.helpers import svd_whitener
+
+REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_text(encoding="utf-8"))
 
 
 def curves(rng, sizes, p, degree=2):
@@ -24,8 +26,7 @@ def split(Y, D):
 
 def pinv_map(R, A, rank):
     """(A′S⁺A)⁻¹A′S⁺, through an SVD of R."""
-    _, values, vectors = np.linalg.svd(R, full_matrices=False)
-    half = vectors[:rank] / values[:rank, None]
+    half = svd_whitener(R, rank)
     return np.linalg.pinv(half @ A) @ half
 
 
@@ -36,10 +37,10 @@ def ridge_map(R, A, ridge):
 
 def left_out_terms(Y, D, estimator):
     """Each subject's scaled prediction error under the map that the others give."""
-    slack, terms = 1 - np.diag(D @ np.linalg.pinv(D)), []
+    one_minus_leverage, terms = 1 - np.diag(D @ np.linalg.pinv(D)), []
     for i in range(len(Y)):
         means, R = split(np.delete(Y, i, 0), np.delete(D, i, 0))
-        terms.append(estimator(R) @ (Y[i] - D[i] @ means) * slack[i] ** 0.5)
+        terms.append(estimator(R) @ (Y[i] - D[i] @ means) * one_minus_leverage[i] ** 0.5)
     return np.array(terms)
 
 
@@ -53,8 +54,7 @@ def group_stderr(terms, D):
 
 def conditional_stderr(Y, D, A, rank):
     means, R = split(Y, D)
-    _, values, vectors = np.linalg.svd(R, full_matrices=False)
-    half = vectors[:rank] / values[:rank, None]
+    half = svd_whitener(R, rank)
     misfit = half @ (means.T - A @ pinv_map(R, A, rank) @ means.T)
     between = np.diag(np.linalg.inv(D.T @ D)) + np.sum(misfit**2, axis=0)
     within = np.sum(np.linalg.pinv(half @ A) ** 2, axis=1)

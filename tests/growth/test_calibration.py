@@ -5,6 +5,7 @@ import pytest
 
 import hdsdr
 from hdsdr.datasets import COVARIANCES, covariance
+from tests.helpers import correlated
 
 LABELS = np.repeat([0, 1], [10, 20])
 
@@ -46,14 +47,14 @@ def test_default_avoids_the_blow_up_at_p_equal_n(name):
 @pytest.mark.parametrize("sizes", [(12, 18, 24), (6, 12)])
 def test_manova_holds_its_level_under_unequal_covariances(rng, p, name, sizes):
     labels = np.repeat(range(len(sizes)), sizes)
-    Y = rng.normal(size=(2000, len(labels), p)) @ np.linalg.cholesky(covariance(name, p)).T
+    Y = correlated(rng, (2000, len(labels)), covariance(name, p))
     Y[:, labels == 0] *= 2
     assert 0.03 <= np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) <= 0.08
 
 
 @pytest.mark.parametrize("q", [3, 12])
 def test_simultaneous_bands_hold_whole_curves(rng, q):
-    Y = rng.normal(size=(2000, 30, 40)) @ np.linalg.cholesky(covariance("ar1", 40)).T
+    Y = correlated(rng, (2000, 30), covariance("ar1", 40))
     fit = hdsdr.growth_curve(Y, LABELS, hdsdr.basis.spline(range(40), q), weight="identity")
     band = fit.difference(0, 1, simultaneous=True)
     assert 0.935 <= np.mean(np.all((band.lower < 0) & (band.upper > 0), axis=-1)) <= 0.98
@@ -63,6 +64,6 @@ def test_simultaneous_bands_hold_whole_curves(rng, q):
 
 @pytest.mark.parametrize(("p", "equal_cov"), [(8, True), (8, False), (60, True), (60, False)])
 def test_lack_of_fit_holds_its_level(rng, p, equal_cov):
-    Y = rng.normal(size=(2000, 30, p)) @ np.linalg.cholesky(covariance("brownian", p)).T
+    Y = correlated(rng, (2000, 30), covariance("brownian", p))
     test = hdsdr.growth_curve(Y, LABELS, 1, weight="identity", equal_cov=equal_cov).lack_of_fit
     assert 0.03 <= np.mean(test.pvalue < 0.05) <= 0.08

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import hdsdr
 from tests.growth.oracles import curves
-from tests.helpers import with_peak
+from tests.helpers import correlated, with_peak
 
 
 @pytest.mark.parametrize("p", [5, 40])
@@ -72,6 +72,6 @@ def test_rough_means_at_many_times_need_no_square_matrix(rng):
 @pytest.mark.parametrize("sizes", [(12, 12), (5, 20)])
 def test_simultaneous_bands_are_sharp(rng, basis, rho, sizes):
     labels, sigma = np.repeat([0, 1], sizes), rho ** np.abs(np.arange(40) - np.arange(40)[:, None])
-    Y = rng.normal(size=(1000, len(labels), 40)) @ np.linalg.cholesky(sigma).T
+    Y = correlated(rng, (1000, len(labels)), sigma)
     fit = hdsdr.growth_curve(Y, labels, basis, weight="identity", equal_cov=False)
     assert 0.02 <= fit.regions(0, 1)["problem"].nunique() / 1000 <= 0.075

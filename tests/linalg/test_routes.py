@@ -10,7 +10,7 @@ from hdsdr.blocks import Matrix
 from hdsdr.linalg import scatter_pinv
 from hdsdr.linalg.routes import choice, householder
 from tests.growth import oracles
-from tests.helpers import conditioned, relative_error
+from tests.helpers import conditioned, relative_error, svd_whitener
 
 SQUARE, TALL, WIDE = (150, 140), (900, 100), (100, 900)
 
@@ -42,10 +42,9 @@ def interpolated(rng, n, p, knots=9):
     return rng.normal(size=(n, knots)) @ hats.clip(0)
 
 
-def assert_as_an_svd(op, R, rank, host=np.asarray, roundings=50):
-    _, values, vectors = np.linalg.svd(R.astype(float), full_matrices=False)
-    half = vectors[:rank] / values[:rank, None]
-    allowed = roundings * np.finfo(R.dtype).eps * values[0] / values[rank - 1]
+def assert_as_an_svd(op, R, rank, host=np.asarray):
+    half, values = svd_whitener(R, rank), np.linalg.svdvals(R.astype(float))
+    allowed = 50 * np.finfo(R.dtype).eps * values[0] / values[rank - 1]
     assert op.rank == rank
     assert relative_error(host(op.dense()), half.T @ half) < allowed
     x = np.cos(np.arange(R.shape[1]))

@@ -7,15 +7,9 @@ from numpy.testing import assert_allclose
 
 import hdsdr
 from hdsdr.linalg import scatter_pinv
-from tests.helpers import conditioned, relative_error
+from tests.helpers import conditioned, relative_error, svd_pinv
 
 SHAPES = [(40, 12), (30, 29), (30, 30), (30, 31), (12, 40)]
-
-
-def svd_pinv(R, rank):
-    _, values, vectors = np.linalg.svd(R.astype(np.float64), full_matrices=False)
-    half = vectors[:rank] / values[:rank, None]
-    return half.T @ half
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -34,8 +28,8 @@ def test_agrees_with_exact_arithmetic(rng, shape, condition):
     R = conditioned(rng, shape, condition)
     with mpmath.workdps(60):
         exact = mpmath.matrix(R.tolist())
-        half = exact * (exact.T * exact) ** -1 if shape[0] > shape[1] else None
-        half = (exact * exact.T) ** -1 * exact if half is None else half
+        tall = shape[0] > shape[1]
+        half = exact * (exact.T * exact) ** -1 if tall else (exact * exact.T) ** -1 * exact
         expected = np.array((half.T * half).tolist(), dtype=float)
     assert relative_error(scatter_pinv(R).dense(), expected) < 2e-15 * condition
 

@@ -38,5 +38,4 @@ def test_large_singular_matrices(rng, unit, rank, smallest, negative):
     vectors = np.linalg.qr(rng.normal(size=(100, rank + bool(negative))))[0]
     values = np.append(np.geomspace(1, smallest, rank), [-negative] * bool(negative)) * unit
     S, expected = vectors * values @ vectors.T, vectors / values @ vectors.T
-    error = np.abs(pinvh((S + S.T) / 2) - expected).max() / np.abs(expected).max()
-    assert error < 1e-14 * unit / np.abs(values).min()
+    assert relative_error(pinvh((S + S.T) / 2), expected) < 1e-14 * unit / np.abs(values).min()
