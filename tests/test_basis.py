@@ -1,10 +1,15 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
+import hdsdr
 from hdsdr import basis
 
 TIMES = np.r_[1, 1.25, 1.5, 2:8, 8:18.5:0.5]
+VALUES, SEX, AGE = hdsdr.datasets.dental()
 
 
 @pytest.mark.parametrize("q", [1, 2, 4, 9, len(TIMES)])
@@ -35,3 +40,22 @@ def test_bad_input():
         basis.spline(TIMES, 5).evaluate(np.array([19.0]))
     with pytest.raises(ValueError, match="period"):
         basis.fourier(TIMES, 3, period=0)
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [copy.copy, copy.deepcopy, lambda x: x.copy(), lambda x: pickle.loads(pickle.dumps(x))],
+)
+def test_a_copied_basis_keeps_its_times(duplicate):
+    splines = basis.spline(AGE, 3)
+    fit, copied = (hdsdr.growth_curve(VALUES, SEX, x) for x in (splines, duplicate(splines)))
+    assert_array_equal(copied.times, AGE)
+    assert_array_equal(copied.predict([9]), fit.predict([9]))
+
+
+def test_a_changed_basis_is_a_plain_matrix():
+    changed = (splines := basis.spline(AGE, 3)).copy()
+    changed[0, 0] = 5
+    for matrix in (changed, splines[::-1], splines[:, ::-1]):
+        with pytest.raises(ValueError, match="plain matrix"):
+            hdsdr.growth_curve(VALUES, SEX, matrix).predict([9])

@@ -126,11 +126,6 @@ def test_torch_bfloat16_and_devices(rng):
     assert_allclose(stderr(on_torch).numpy(), expected, rtol=1e-6)
 
 
-def test_a_device_that_is_none_is_named():
-    with pytest.raises(ValueError, match="device must be"):
-        hdsdr.stream(np.eye(2), device=0)
-
-
 def test_jax_needs_float64_and_then_draws_as_numpy_does():
     jax = pytest.importorskip("jax")
     with jax.enable_x64(False), pytest.raises(ValueError, match="jax_enable_x64"):

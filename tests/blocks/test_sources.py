@@ -76,6 +76,9 @@ def test_long_passes_show_progress(rng, tmp_path, monkeypatch, capsys):
     assert "blocks" in capsys.readouterr().err
 
 
-def test_unknown_devices_are_named():
-    with pytest.raises(ValueError, match="'cuda:99' is not available"):
-        hdsdr.stream(np.eye(2), device="cuda:99")
+@pytest.mark.parametrize(
+    ("device", "message"), [("cuda:99", "'cuda:99' is not available"), (0, "device must be")]
+)
+def test_unknown_devices_are_named(device, message):
+    with pytest.raises(ValueError, match=message):
+        hdsdr.stream(np.eye(2), device=device)

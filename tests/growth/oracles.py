@@ -8,6 +8,7 @@ import numpy as np
 from tests.helpers import svd_whitener
 
 REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_text(encoding="utf-8"))
+WEIGHTS = ["auto", "pinv", "ridge", "identity"]
 
 
 def curves(rng, sizes, p, degree=2):

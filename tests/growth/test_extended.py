@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hdsdr
-from tests.growth.oracles import REFERENCE, curves
+from tests.growth.oracles import REFERENCE, WEIGHTS, curves
 
 
 def test_dental_data_match_r(backend):
@@ -32,7 +32,7 @@ def test_four_terms_match_iterated_least_squares(rng):
 
 
 @pytest.mark.parametrize("p", [6, 40])
-@pytest.mark.parametrize("weight", ["auto", "pinv", "ridge", "identity"])
+@pytest.mark.parametrize("weight", WEIGHTS)
 def test_one_term_is_the_plain_model(rng, p, weight):
     Y, labels, _, _ = curves(rng, (10, 14), p)
     plain = hdsdr.growth_curve(Y, labels, 2, weight=weight)

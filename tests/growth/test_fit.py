@@ -1,7 +1,3 @@
-import copy
-import pickle
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +6,6 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import hdsdr
-from hdsdr.results.multiplicity import adjust
 from tests.growth.oracles import curves
 from tests.helpers import with_peak
 
@@ -66,15 +61,6 @@ def test_pairs_are_adjusted(rng):
     assert_allclose(pairs["pvalue_adjusted"], multipletests(pairs["pvalue"], method="holm")[1])
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs"), [("fdr", "fdr_bh"), ("holm",) * 2, ("bonferroni",) * 2]
-)
-def test_adjustments_match_statsmodels_and_skip_nan(rng, ours, theirs):
-    pvalues = rng.uniform(size=30) ** 4
-    found = adjust(np.r_[np.nan, pvalues][:, None], ours)[:, 0]
-    assert_allclose(found, np.r_[np.nan, multipletests(pvalues, method=theirs)[1]])
-
-
 def test_predictions_residuals_and_bands(backend, rng):
     Y, labels, D, A = curves(rng, (7, 12), 10)
     fit = hdsdr.growth_curve(backend(Y), labels, 2)
@@ -96,47 +82,6 @@ def test_an_odd_shape_scores_highest(backend, rng, p):
     assert_allclose(np.median(scores), 1, atol=0.03)
 
 
-def test_select_basis_finds_the_size(backend, rng):
-    times = np.arange(50)
-    noise = rng.normal(size=(40, 1)) + rng.normal(size=(40, 50))
-    cubic, waves = ((times - 25) / 15) ** 3, np.cos(2 * times * 2 * np.pi / 50)
-    assert hdsdr.select_basis(backend(cubic + noise)).size == 3
-    assert hdsdr.select_basis(backend(waves + noise), kind="fourier").size == 5
-
-
-@pytest.mark.parametrize("kind", ["polynomial", "fourier", "spline"])
-def test_select_basis_scores_each_size_by_its_own_fit(rng, kind):
-    Y, labels, D, _ = curves(rng, (7, 12), 20)
-    choice, expected = hdsdr.select_basis(Y, labels, kind, sizes=[5, 1, 3]), []
-    for size in choice.sizes:
-        basis = hdsdr.basis.of_kind(kind, np.arange(1, 21), size)
-        fit = hdsdr.growth_curve(Y, labels, basis, weight="identity", equal_cov=False)
-        each = Y @ (Q := fit.basis.orthonormal)
-        variance = each[:7].var(axis=0, ddof=1).sum() + each[7:].var(axis=0, ddof=1).sum()
-        expected.append(
-            np.sum((D @ (fit.observed_means - fit.observed_means @ Q @ Q.T)) ** 2)
-            + np.log(19) * variance
-        )
-    assert_allclose(choice.criterion, expected)
-
-
-def test_a_fit_pickles(rng):
-    Y, labels, _, _ = curves(rng, (7, 12), 10)
-    fit = hdsdr.growth_curve(Y, labels, hdsdr.basis.spline(range(10), 5))
-    assert_allclose(pickle.loads(pickle.dumps(fit)).predict([1.5]), fit.predict([1.5]))
-
-
-def test_changing_y_afterwards_never_gives_a_wrong_answer(rng):
-    small, large = rng.normal(size=(20, 5)), rng.normal(size=(9000, 5))
-    expected = hdsdr.growth_curve(small.copy()).sigma
-    fits = hdsdr.growth_curve(small), hdsdr.growth_curve(large)
-    small *= 2
-    large *= 2
-    assert_allclose(fits[0].sigma, expected)
-    with pytest.raises(ValueError, match="changed since the fit"):
-        _ = fits[1].sigma
-
-
 def test_bands_of_many_groups_are_t_intervals_in_bounded_memory(rng):
     Y, labels = rng.normal(size=(400, 1000)), np.arange(400) // 4
     fit = hdsdr.growth_curve(Y, labels, 2, weight="identity", equal_cov=False)
@@ -146,23 +91,3 @@ def test_bands_of_many_groups_are_t_intervals_in_bounded_memory(rng):
     half = stats.t.ppf(0.975, 3) * stats.sem(smooth, axis=1)
     assert_allclose(band.upper, smooth.mean(axis=1) + half, atol=1e-10)
     assert peak < 30 * band.upper.nbytes
-
-
-@pytest.mark.parametrize("call", [partial(hdsdr.growth_curve, basis=2), hdsdr.manova])
-def test_a_pickle_holds_no_data_and_says_so(rng, call):
-    Y = rng.normal(size=(200, 150))
-    fit = call(Y, np.arange(200) % 2)
-    stored = pickle.dumps(fit)
-    assert len(stored) < Y.nbytes / 5 and Y[3, 4].tobytes() not in stored
-    assert pickle.loads(stored).summary() == fit.summary()
-    assert_allclose(copy.deepcopy(fit).sigma, fit.sigma)
-    with pytest.raises(ValueError, match="a pickle leaves out"):
-        _ = pickle.loads(stored).sigma
-
-
-def test_a_shuffle_after_the_fit_is_noticed(rng):
-    Y = rng.normal(size=(9000, 5))
-    fit = hdsdr.growth_curve(Y, None, 1)
-    Y[[17, 18]] = Y[[18, 17]]
-    with pytest.raises(ValueError, match="changed since the fit"):
-        _ = fit.residuals

@@ -1,8 +1,5 @@
 """Arguments are paired by their indexes, and a frame's headers are its times."""
 
-import copy
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,30 +78,11 @@ def test_ambiguous_headers_are_refused_only_where_their_times_are_needed():
     assert_allclose(hdsdr.manova(Y, SEX).pvalue, hdsdr.manova(VALUES, SEX).pvalue)
 
 
-def test_ordered_categories_keep_their_order(rng):
+def test_ordered_categories_keep_their_order():
     doses = pd.Categorical(["low", "high", "placebo"] * 9, ["placebo", "low", "high"], ordered=True)
     assert hdsdr.growth_curve(VALUES, doses, 1).groups == ["placebo", "low", "high"]
     adjusted = hdsdr.growth_curve(VALUES, None, 1, covariates={"dose": doses})
     assert adjusted.groups == ["all", "dose=low", "dose=high"]
-
-
-@pytest.mark.parametrize(
-    "duplicate",
-    [copy.copy, copy.deepcopy, lambda x: x.copy(), lambda x: pickle.loads(pickle.dumps(x))],
-)
-def test_a_copied_basis_keeps_its_times(duplicate):
-    basis = hdsdr.basis.spline(AGE, 3)
-    fit, copied = (hdsdr.growth_curve(VALUES, SEX, x) for x in (basis, duplicate(basis)))
-    assert_array_equal(copied.times, AGE)
-    assert_array_equal(copied.predict([9]), fit.predict([9]))
-
-
-def test_a_changed_basis_is_a_plain_matrix():
-    changed = (basis := hdsdr.basis.spline(AGE, 3)).copy()
-    changed[0, 0] = 5
-    for matrix in (changed, basis[::-1], basis[:, ::-1]):
-        with pytest.raises(ValueError, match="plain matrix"):
-            hdsdr.growth_curve(VALUES, SEX, matrix).predict([9])
 
 
 def test_a_measurement_is_not_taken_for_groups(rng):

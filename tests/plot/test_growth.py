@@ -27,9 +27,9 @@ def test_curves_show_the_means_and_the_fit(backend, ax):
 
 
 def test_groups_are_drawn_at_the_mean_covariates(ax, rng):
-    (Y, sex, age), size = hdsdr.datasets.dental(), rng.normal(100, 5, 27)
-    fit = hdsdr.growth_curve(Y, sex, 1, times=age, covariates=size)
-    centred = np.column_stack([sex == "Female", sex == "Male", size - size.mean()])
+    size = rng.normal(100, 5, 27)
+    fit = hdsdr.growth_curve(Y, SEX, 1, times=AGE, covariates=size)
+    centred = np.column_stack([SEX == "Female", SEX == "Male", size - size.mean()])
     assert_allclose(
         hdsdr.plot.curves(fit, ax=ax).lines[1].get_ydata(), np.linalg.lstsq(centred, Y)[0][1]
     )
