@@ -1,5 +1,6 @@
 """A layer imports only from those above it, and only the backend names vendor libraries."""
 
+import pkgutil
 import re
 from pathlib import Path
 
@@ -39,6 +40,11 @@ def imports():
         for module in re.findall(r"^\s*(?:from|import) ([\w.]+)", text, re.MULTILINE):
             if layer in LAYERS:
                 yield layer, module
+
+
+def test_every_part_has_a_layer():
+    parts = {each.name for each in pkgutil.iter_modules(hdsdr.__path__)}
+    assert parts - {"__main__"} == set(LAYERS)
 
 
 def test_imports_follow_the_layers():
