@@ -204,6 +204,13 @@ def _measurements(
     stamps = one_curve(names)
     times = time_values(stamps) if stamps else None
     if timed and times is None and chosen is None:
+        if table.heading is not None:
+            raise ValueError(
+                f"the rows of {table.origin} are not times: {listed(names)}. To fit each row on "
+                "its own, give the subject and time options two columns of a labels table, with "
+                "one time throughout if each subject was measured once; to test them together, "
+                "use manova"
+            )
         raise ValueError(
             f"the headers of {table.origin} are not times: {listed(names)}. {LONG}; to take "
             "columns as equally spaced visits, name them in order with the measurements option"
@@ -228,7 +235,8 @@ def _wide_subjects(table: Table, who: Sequence[int], used: set[int], Y: Any) -> 
         if not who:
             raise ValueError(
                 f"{twice}. If these are its curves, name {table.title(found[0])!r} as the "
-                f"subject; if the ids restart in each group, name that as a subject too. {LONG}"
+                "subject; if the ids restart in each group, name that as a subject too; if it "
+                f"does not name the subjects, exclude it. {LONG}"
             )
         if Y is not None and Y.shape[1] > 1 and np.array_equal(Y[twins[0]], Y[twins[1]], True):
             raise ValueError(f"{twice}, with the same values; remove one")

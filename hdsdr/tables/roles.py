@@ -12,7 +12,8 @@ from hdsdr.tables.table import Table
 
 EDGE = 8  # columns at either end of a table, where identifiers and notes stand
 SPECTRUM = 20  # a shorter numbered run, such as IL2, IL6 and IL10, is just some of the variables
-SUBJECTS = re.compile(r"(.* )?id|(subject|sample|row ?names?)( (no|number|name))?")
+ROW_NAMES = re.compile(r"row ?names?")
+SUBJECTS = re.compile(rf"(.* )?id|(subject|sample|{ROW_NAMES.pattern})( (no|number|name))?")
 OTHER_VISIT = re.compile(
     r"(^| )\d|^#|^(base(line)?|pre|post|before|after|start|end|final|nan|n/a|inf(inity)?)\b"
 )
@@ -66,6 +67,8 @@ def find_subjects(table: Table, used: Collection[int]) -> list[int]:
         return [0]
     free = table.free(used)
     named = [column for column in free if names_subjects(table.names[column])]
+    # Row names are always distinct, so they would hide the repeated subjects of a long table.
+    named = [c for c in named if not ROW_NAMES.fullmatch(_words(table.names[c]))] or named
     others = [c for c in free[:EDGE] if not table.holds_numbers(c) or _is_identifier(table, c)]
     for column in named or sorted(others, key=lambda column: not table.names[column]):
         if (cells := table.cells(column)).is_unique and not cells.hasnans:

@@ -135,6 +135,11 @@ def test_a_time_course_of_genes_is_a_batch(genes):
     assert (curves.problems, curves.groups.tolist()) == (genes.gene.tolist(), ["a", "b"])
 
 
+def test_genes_without_times_are_told_how_to_be_a_batch(genes):
+    with pytest.raises(ValueError, match=r"rows of .* are not times.* subject and time options"):
+        read_curves(genes, labels=SHEET, group="arm", timed=True)
+
+
 def test_mistakes_are_placed_as_the_file_has_them(genes):
     with pytest.raises(ValueError, match=r"does not name LIB5002.* no column LIB502"):
         read_curves(genes, labels=SHEET.replace("LIB5002", "LIB502"), group="arm")

@@ -96,3 +96,9 @@ def test_categories_replicates_and_new_rows():
     for names in (["x", "kind"], ["kind"]):
         new = read_regression(frame[:1], response=None, predictors=names, categories=True)
         assert new.X.to_numpy().tolist() == frame[names][:1].to_numpy().tolist()
+
+
+def test_row_names_do_not_hide_replicates():
+    frame = pd.DataFrame({"rownames": range(6), "id": list("aabbcc"), "x": np.arange(6) / 4})
+    data = read_regression(frame.assign(y=frame["x"] ** 2), response="y")
+    assert data.groups.tolist() == list("aabbcc")
