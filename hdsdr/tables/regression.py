@@ -102,7 +102,8 @@ def read_regression(
         np.asarray(y[kept]),
         responses=[table.title(column) for column in outcomes],
         subjects=subjects[kept],
-        groups=shared[kept] if rows.first_repeat(shared[kept]) else None,
+        # Named groups with no repeats say that rows are independent, which None would leave open.
+        groups=shared[kept] if replicates or rows.first_repeat(shared[kept]) else None,
         left_out=table.unused(named.union(columns)),
         dropped=dropped,
         origin=table.origin if array is None else "an array",
