@@ -14,12 +14,13 @@ from hdsdr.backend.kernels import (
 from hdsdr.design.between import Design
 from hdsdr.growth.weights import misfit
 from hdsdr.growth.weights.pinv import pinv_targets
-from hdsdr.growth.weights.ridge import Split, wide_remainder
+from hdsdr.growth.weights.ridge import Split
 from hdsdr.inference.classical import classical
 from hdsdr.inference.hypothesis import Hypothesis
 from hdsdr.inference.outcome import Outcome
 from hdsdr.inference.rotation.effort import Effort
 from hdsdr.linear.choice import choose
+from hdsdr.linear.leverage import remainder
 from hdsdr.linear.problem import Problem
 
 OUTLIER_PENALTY = 0.1  # in mean eigenvalues
@@ -68,17 +69,7 @@ def outlier_scores(problem: Problem) -> Array:
     short_gram, _ = residuals.gram()
     ridge = OUTLIER_PENALTY * trace(short_gram) / min(design.df, problem.source.shape[-1]) + TINY
     whitener = inverse_root(add_to_diagonal(short_gram, ridge), overwrite=True)
-    if problem.source.wide:
-        remainder = wide_remainder(design, whitener, ridge)[..., 0]
-    else:
-        remainder = (
-            design.one_minus_leverage[:, 0]
-            - residuals.expand_with_norms(whitener[..., :0], whitener)[1]
-        )
-    squared = xp.where(
-        design.one_minus_leverage[:, 0] > 0,
-        design.one_minus_leverage[:, 0] / remainder - 1,
-        math.nan,
-    )
-    middle = int(xp.sum(xp.sign(design.one_minus_leverage))) // 2  # NaN sorts last
+    room, left = design.one_minus_leverage, remainder(residuals, design, whitener, ridge)
+    squared = xp.where(room > 0, room / left - 1, math.nan)[..., 0]
+    middle = int(xp.sum(xp.sign(room))) // 2  # NaN sorts last
     return xp.abs(squared / xp.sort(squared, axis=-1)[..., middle : middle + 1]) ** 0.5

@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose
 
 import hdsdr
 from hdsdr.blocks import open_source
+from hdsdr.datasets import covariance
 from hdsdr.design.between import build_design
+from hdsdr.inference.rotation import Rotations
 from hdsdr.inference.rotation.scale_bias import scale_bias
 from hdsdr.linear.batches import solve_each
 from tests.inference.test_rotation import labels_of
@@ -31,6 +33,43 @@ def test_the_level_holds_where_each_group_is_the_wider_in_half_the_variables(rng
     labels = labels_of((10, 10))
     Y = lognormal(rng, 150, 20, 500) * (1 + (labels[:, None] == np.arange(500) % 2))
     assert np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) <= 0.08
+
+
+@pytest.mark.parametrize(("size", "p", "count"), [(30, 100, 200), (30, 20, 600), (80, 80, 100)])
+def test_the_level_holds_where_correlated_variables_take_turns_to_be_wider(rng, size, p, count):
+    labels, root = labels_of((size, size)), np.linalg.cholesky(covariance("ar1", p))
+    Y = np.exp(rng.normal(size=(count, 2 * size, p)) @ root.T) - np.exp(0.5)
+    Y *= 1 + (labels[:, None] == np.arange(p) % 2)
+    assert np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) <= 0.08
+
+
+def test_a_change_that_only_whitening_shows_is_still_found(rng):
+    labels, root = labels_of((30, 30)), np.linalg.cholesky(covariance("ar1", 20))
+    logs = rng.normal(size=(100, 60, 20)) @ root.T + 0.3 * (labels[:, None] == np.arange(20) % 2)
+    assert np.mean(hdsdr.manova(np.exp(logs), labels).pvalue < 0.05) > 0.9
+    assert np.mean(hdsdr.manova(np.exp(logs), labels, "f_unequal").pvalue < 0.05) < 0.5
+
+
+@pytest.mark.parametrize("p", [4, 40])
+@pytest.mark.parametrize("own_units", [False, True])
+def test_whitening_is_that_of_plain_formulas(rng, p, own_units):
+    labels = labels_of((7, 9))
+    Y, design = lognormal(rng, 16, p), build_design(labels, None, 16, p, equal_cov=False)
+    means = np.array([Y[labels == g].mean(axis=0) for g in (0, 1)])
+    R, z = Y - means[labels], means[0] - means[1]
+    units = np.linalg.norm(R, axis=0) if own_units else 1
+    R, z = R / units, z / units
+    ridge = 0.2 * np.exp(np.log(np.linalg.svd(R)[1][: min(p, 14)] ** 2).mean())
+    metric = np.linalg.inv(R.T @ R + ridge * np.eye(p))
+
+    def found(problem):
+        side = Rotations.of(problem, own_units=own_units).side
+        return side.whitened_products(np.array([[[1.0, -1.0]]])), side.whitening.left
+
+    products, left = solve_each(open_source(Y, "Y"), design, found)
+    assert_allclose(products.ravel(), R @ metric @ z, atol=1e-5)
+    leverages = np.diag(R @ metric @ R.T) / (1 - 1 / np.bincount(labels)[labels])
+    assert_allclose(left.ravel(), 1 - leverages, atol=1e-5)
 
 
 def test_the_level_of_a_fit_holds(rng):

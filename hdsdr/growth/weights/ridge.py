@@ -8,15 +8,8 @@ import math
 from dataclasses import dataclass, replace
 
 from hdsdr.backend.arrays import Array, namespace, trace
-from hdsdr.backend.kernels import (
-    matmul,
-    squared_norm,
-    subtract_product,
-    sum_squares,
-    updated_gram,
-)
+from hdsdr.backend.kernels import matmul, squared_norm, updated_gram
 from hdsdr.blocks import Matrix
-from hdsdr.design.between import Design
 from hdsdr.growth.weights.base import Weight
 from hdsdr.growth.weights.estimate import Estimate, from_influence, left_out
 from hdsdr.growth.weights.identity import identity_fit, residual_scores
@@ -24,6 +17,7 @@ from hdsdr.growth.weights.penalty import Regression, likeliest_penalty
 from hdsdr.inference.rotation.sandwich import CellScatters
 from hdsdr.linear.choice import choose
 from hdsdr.linear.faults import Fault, with_fault
+from hdsdr.linear.leverage import remainder
 from hdsdr.linear.problem import Problem
 
 NEARLY_WIDE = 0.9  # from here on, K costs less than W′W with a further pass for the leverages
@@ -101,13 +95,13 @@ def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
     if problem.source.wide:
         dual = solve(split.scores)
         shift, residuals = matmul(split.product.mT, dual), dual * ridge[..., None, None]
-        remainder = wide_remainder(design, whitener, ridge)
+        left = remainder(split.rest, design, whitener, ridge)
     else:
         slopes = solve(split.product)
         fitted, leverage = split.rest.expand_with_norms(slopes, whitener)
         shift, residuals = matmul(split.rest_means.mT, slopes), split.scores - fitted
-        remainder = design.one_minus_leverage - leverage[..., None]
-    influence = left_out(design, residuals, remainder)
+        left = design.one_minus_leverage - leverage[..., None]
+    influence = left_out(design, residuals, left)
     coef = (matmul(problem.means, split.basis) - shift).mT
     fault = with_fault(
         problem.fault, problem.is_rounding(squared_norm(split.scores)), Fault.NO_VARIATION
@@ -115,13 +109,3 @@ def shrunk_fit(split: Split, penalty: float | None = None) -> Estimate:
     fault = with_fault(fault, ~xp.isfinite(squared_norm(coef)), Fault.PENALTY)
     covariance = from_influence(problem, influence)
     return Estimate(coef, covariance, influence, fault, relative)
-
-
-def wide_remainder(design: Design, whitener: Array, ridge: Array) -> Array:
-    """The diagonal of λ(K + λI)⁻¹ on the residual space: 1 minus both leverages.
-
-    It overwrites `whitener`.
-    """
-    along = matmul(whitener, design.orthonormal)
-    residual = subtract_product(whitener, along, design.orthonormal.mT, overwrite=True)
-    return (sum_squares(residual, -2) * ridge[..., None])[..., None]

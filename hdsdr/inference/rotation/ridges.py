@@ -14,7 +14,7 @@ Langsrud, Ø. (2005). Rotation tests. Statistics and Computing 15, 53–60.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,7 @@ from hdsdr.linear.choice import choose
 LEAST_RIDGE = 1e-7  # in mean eigenvalues: as near 0 as rounding allows
 MIDDLE_RIDGE = 0.2  # in geometric means
 WEIGHTS = np.array([5.0, 4.0, 4.0])  # the two ridges often agree, so the trace weighs a little more
+WHITENS = np.array([0.0, 1.0, 1.0])
 INVERTED_SIDE = 128  # up to here, a batch is quicker inverted than solved with
 NEGLIGIBLE = 1e-20  # a smaller share of a sum of squares is rounding
 SAFE_SIDE = 40
@@ -59,8 +60,7 @@ def trust(missing_share: float, p: int) -> np.ndarray:
     Pseudo-curves for data with gaps differ in their noise. That shifts the score of a statistic
     that whitens by about the missing share times √p, so those two give way to the trace.
     """
-    whitening = np.exp(-((2 * missing_share) ** 2) * max(p - SAFE_SIDE, 0))
-    return WEIGHTS * [1, whitening, whitening]
+    return WEIGHTS * np.exp(-((2 * missing_share) ** 2) * max(p - SAFE_SIDE, 0) * WHITENS)
 
 
 def joined(pvalues: Array, trusted: np.ndarray = WEIGHTS) -> Array:
@@ -177,8 +177,8 @@ def wide_scores(inner: Array, m: int, h: int, rank: Array) -> tuple[Array, Array
 
 
 def both_ridges(
-    shrunk: Callable[[Array], tuple[Array, Array]], side: int, rank: Array
-) -> tuple[Array, Array]:
+    shrunk: Callable[[Array], tuple[Any, Array]], side: int, rank: Array
+) -> tuple[Any, Any]:
     """`shrunk(λ)` gives a result, and the log determinant of a matrix of that side plus λ."""
     least = 0 * rank + LEAST_RIDGE
     sharp, logs = shrunk(least)

@@ -6,6 +6,7 @@ are paired into `Replicates`: each pairing gives an exact test, and a few are co
 """
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,6 +16,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, cuts, namespace, pick, to_host, working
 from hdsdr.backend.threads import serial_blas
+from hdsdr.blocks.tasks import same
 from hdsdr.blocks.trees import tree_concat, tree_map
 from hdsdr.design.between import Design
 from hdsdr.inference.outcome import Outcome, tail_outcome
@@ -23,9 +25,10 @@ from hdsdr.inference.rotation.effort import DEAR_LONG, Cells, Effort
 from hdsdr.inference.rotation.patterns import Draw
 from hdsdr.inference.rotation.plan import Plan
 from hdsdr.inference.rotation.planning import plans_for
-from hdsdr.inference.rotation.ridges import Scores, joined, trust
+from hdsdr.inference.rotation.ridges import WHITENS, Scores, joined, trust
 from hdsdr.inference.rotation.shuffling import shuffled_ranks
 from hdsdr.inference.rotation.side import Side
+from hdsdr.inference.rotation.skewness import Skewness
 from hdsdr.inference.rotation.tall import Tall
 from hdsdr.inference.rotation.wide import ScaledWide, Wide
 from hdsdr.linear.choice import choose
@@ -136,12 +139,12 @@ class Rotations:
         if not plan.copies:
             return self.side.pooled(rows, trusted)
         skewness = self.side.skewness if self.effort.heeds_skewness else None
-        shift = skewness.shift(plan, rows)[..., None, None] if skewness else 0.0
+        lowered = self._lowering(skewness, plan, rows) if skewness else same
 
         def outcome(*, paired: bool) -> Outcome:
             fair = skewness.unbiased(plan, rows, paired=paired) if skewness else rows
             scores, ratio = self._paired(plan, fair) if paired else self.side.unpaired(plan, fair)
-            pvalue = joined(joint_pvalue((scores - shift).mT), trusted)
+            pvalue = joined(joint_pvalue(lowered(scores).mT), trusted)
             return tail_outcome("rotation", ratio, pvalue)
 
         few = self.side.at_most(plan.most_variables) if plan.most_variables else np.False_
@@ -150,6 +153,16 @@ class Rotations:
         if namespace(few).all(few):
             return outcome(paired=False)
         return choose(few, outcome(paired=False), outcome(paired=True))
+
+    def _lowering(self, skewness: Skewness, plan: Plan, rows: Array) -> Callable[[Array], Array]:
+        """What skewed data do to the (..., tests, pairings, 3) normal scores, in reverse."""
+        xp, side, shift = namespace(rows), self.side, skewness.shift(plan, rows)[..., None, None]
+        if not xp.any(exposure := skewness.exposure(side.dimension)):
+            return lambda scores: scores - shift
+        bias = exposure * side.whitening.shift(plan.contrasts, side.whitened_products(rows))
+        bias = xp.clip(bias, 0.0, None)[..., None, None] * working(WHITENS, rows)
+        # A score below 0 would count against the other statistics in Cauchy's rule.
+        return lambda scores: scores - shift - xp.minimum(bias, xp.clip(scores - shift, 0.0, None))
 
     def _paired(self, plan: Plan, rows: Array) -> Scores:
         design, xp, contrasts = self.design, namespace(rows), self.side.contrasts(rows)

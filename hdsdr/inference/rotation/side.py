@@ -19,6 +19,7 @@ from hdsdr.inference.rotation.plan import Plan
 from hdsdr.inference.rotation.replicates import Replicates
 from hdsdr.inference.rotation.ridges import Scores
 from hdsdr.inference.rotation.skewness import Skewness, class_powers
+from hdsdr.inference.rotation.whitening_bias import Whitening
 
 FIRST_AXES = 3
 CANCELLED = 1e-13  # of a sum of squares: what subtracting all of it may leave
@@ -59,6 +60,14 @@ class Side(ABC):
     @abstractmethod
     def skewness(self) -> Skewness:
         """Along the variables if each has its own unit, and else along the first principal axes."""
+
+    @property
+    @abstractmethod
+    def whitening(self) -> Whitening: ...
+
+    @abstractmethod
+    def whitened_products(self, rows: Array) -> Array:
+        """(..., tests, n, h): those of the residuals with the contrasts, after `whitening`."""
 
     def contrasts(self, rows: Array) -> Array:
         return matmul(rows, self.means[..., None, :, :])

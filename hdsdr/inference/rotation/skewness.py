@@ -21,7 +21,9 @@ from hdsdr.inference.rotation.scale_bias import scale_bias
 
 UNSEEN = 2  # a few principal axes show only part of it, and no jackknife helps them
 FARTHEST, MOST_SHIFT = 3.0, 1.0  # of t and of a score: the data say little of their spread far off
+MOST_HIDDEN = 0.3  # of the log of a spread: a tiny group can seem to be far off
 SLIGHT = 0.05  # in standard deviations of the statistic: a smaller bias is not worth a pass
+CLEAR = 20  # n times the squared skewness, which normal data seldom reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,9 @@ class Skewness:
     skewness: Array
     """(..., 1, axes): that of all classes, less what normal data would show by chance."""
     spreads: Array
-    """(..., classes, 1): over all axes, since along any one a low mean hides a wide spread."""
+    """(..., classes, axes): the mean, in logs, of each axis's own spread and of that over all."""
+    varying: Array
+    """(..., 1): the number of axes that vary."""
     scaled: tuple[Matrix, Array] | None
     """The residuals and (..., 1, p) units, if the axes are variables that the test scales."""
 
@@ -61,11 +65,12 @@ class Skewness:
         usual = xp.mean(variances, axis=-2, keepdims=True)
         sizes = xp.where(variances > EPS * usual, variances, usual) ** 0.5
         shares = finite_or_zero(sizes / xp.sum(sizes, axis=-2, keepdims=True))
-        spreads = xp.sum(shares, axis=-1, keepdims=True)
-        varying, found = xp.sum(spreads, axis=-2), sum_squares(skewness, -1)
+        overall = xp.sum(shares, axis=-1, keepdims=True)
+        varying, found = xp.sum(overall, axis=-2), sum_squares(skewness, -1)
         # The share that chance does not explain, after James and Stein.
         kept = xp.clip(1 - chance * (varying + 1) / (found + TINY), 0.0, 1.0)
-        return cls(design, means, variances, kept[..., None] * skewness, spreads, scaled)
+        skewness, spreads = kept[..., None] * skewness, (shares * overall) ** 0.5
+        return cls(design, means, variances, skewness, spreads, varying, scaled)
 
     def shift(self, plan: Plan, rows: Array) -> Array:
         """(..., tests): how much too high the normal scores of `rows` @ means may be.
@@ -77,22 +82,37 @@ class Skewness:
             xp.reshape(pick(x, owners.ravel(), axis=-2), (*x.shape[:-2], *owners.shape, -1))
             for x in (self.variances, self.spreads)
         )
-        t = matmul(rows, self.means[..., None, :, :]) / matmul(squares, variances) ** 0.5
-        imbalance = matmul(cubes, spreads**3) / matmul(squares, spreads**2) ** 1.5
-        weights = sum_squares(t := finite_or_zero(t), -2)
+        errors = matmul(squares, variances) ** 0.5
+        t = finite_or_zero(matmul(rows, self.means[..., None, :, :]) / errors)
+        # A low mean hides a wide spread. Under the null, each class is so many of its own off.
+        offsets = finite_or_zero(matmul((cubes / squares).mT, t / errors)) * variances**0.5
+        hidden = xp.clip(-self.skewness[..., None, :, :] * offsets / 4, -MOST_HIDDEN, MOST_HIDDEN)
+        spreads = spreads * xp.exp(hidden)  # half of its log is the axis's own
+        imbalance = finite_or_zero(
+            matmul(cubes, spreads * spreads * spreads) / matmul(squares, spreads * spreads) ** 1.5
+        )
+        weights = sum_squares(t, -2)
         each = -t.shape[-2] * self.skewness * xp.sum(imbalance * t, axis=-2)
         each = each / xp.clip(weights**0.5 / FARTHEST, 1.0, None)
         mean = finite_or_zero(xp.sum(weights * each, axis=-1) / xp.sum(weights, axis=-1))
         return xp.clip(mean if self.scaled else UNSEEN * mean, 0.0, MOST_SHIFT)
 
+    def exposure(self, dimension: int) -> Array:
+        """From 0 to 1: how far the skewness is both clear and enough to bias a whitened statistic.
+
+        That bias is about the sum of the squared skewness of all `dimension` variables, over n.
+        """
+        xp, df, k = namespace(self.means), self.design.df, len(self.design.names)
+        seen = 1.0 if self.scaled else self.skewness.shape[-1] / (UNSEEN * dimension)
+        least = max(CLEAR / df, SLIGHT * df * k * seen)
+        return xp.clip(sum_squares(self.skewness, -1) / least - 1, 0.0, 1.0)
+
     def unbiased(self, plan: Plan, rows: Array, *, paired: bool) -> Array:
         """The rows of one test, shrunk by any `scale_bias`."""
         if self.scaled is None or plan.parts is None:
             return rows
-        xp, varying = namespace(rows), namespace(rows).sum(self.spreads, axis=-2)
-        matters = (
-            sum_squares(self.skewness, -1) > SLIGHT * float(plan.parts.df.min()) * varying**0.5
-        )
+        xp, least = namespace(rows), SLIGHT * float(plan.parts.df.min()) * self.varying**0.5
+        matters = sum_squares(self.skewness, -1) > least
         if not xp.any(matters):
             return rows
         weights = self.design.weights(plan.contrasts[0, ...])

@@ -16,6 +16,7 @@ from hdsdr.inference.rotation.sandwich import CellScatters, parts_by_subject
 from hdsdr.inference.rotation.side import CANCELLED, Side, above, first_axes, inverse_roots
 from hdsdr.inference.rotation.skewness import Skewness, class_powers
 from hdsdr.inference.rotation.welch import satterthwaite, welch_scores
+from hdsdr.inference.rotation.whitening_bias import Whitening
 
 
 class Tall(Side):
@@ -41,6 +42,18 @@ class Tall(Side):
             _scaled_powers, [classes.codes[:, None]], [units, classes.count]
         )
         return Skewness.of(self.design, self.means * units, powers, (self.residuals, units))
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        units, varying = self._scaling(diagonal(self.scatter), 0)
+        rank = self._rank(varying, self.design.df)
+        return Whitening.of(self.residuals, self.design, self.scatter, rank, units)
+
+    def whitened_products(self, rows: Array) -> Array:
+        xp, (*batch, tests, h, p) = namespace(rows), (contrasts := self.contrasts(rows)).shape
+        slopes = matmul(self.whitening.inverse, xp.reshape(contrasts, (*batch, -1, p)).mT)
+        products = xp.reshape(self.residuals.times(slopes), (*batch, -1, tests, h))
+        return xp.moveaxis(products, -2, -3)
 
     @property
     def _units(self) -> Array:

@@ -1,6 +1,7 @@
 """The rotation test's view of wide data: inner products of the subjects."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from hdsdr.inference.rotation.ridges import Scores, pooled_wide_test, wide_score
 from hdsdr.inference.rotation.side import CANCELLED, Side, above, first_axes, inverse_roots
 from hdsdr.inference.rotation.skewness import Skewness, class_powers
 from hdsdr.inference.rotation.tall import Tall
+from hdsdr.inference.rotation.whitening_bias import Whitening
 
 
 class Wide(Side):
@@ -32,6 +34,20 @@ class Wide(Side):
         within, product = self._gram
         duals = first_axes(within, 1.0)
         return self._along_axes(matmul(within, duals), matmul(product.mT, duals))
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        within = self._gram[0]
+        rank = self._rank(0 * trace(within) + self._varying, self.design.df)
+        return Whitening.of(self.residuals, self.design, within, rank)
+
+    def whitened_products(self, rows: Array) -> Array:
+        products = matmul(self._gram[1][..., None, :, :], rows.mT)
+        return matmul(self.whitening.inverse[..., None, :, :], products)
+
+    @property
+    def _varying(self) -> Array:
+        return self.dimension
 
     def lengths(self, rows: Matrix) -> Array:
         return diagonal(self._gram[0]) if rows is self.residuals else rows.reduce(_squares, [])
@@ -79,9 +95,14 @@ class ScaledWide(Wide):
     """Each pairing has units of its own, and so a Gram matrix of its own. One test at a time."""
 
     @cached_property
-    def _sums(self) -> tuple[Array, Array, Array]:
-        """`lengths`, `total`, and the number of variables that vary."""
-        return self.residuals.reduce(_scaled_squares, [self._least])
+    def _columns(self) -> "_Columns":
+        classes = self.design.classes
+        shared = [classes.codes[:, None], classes.count]
+        return self.residuals.map(_column_sums, [self._least], shared)
+
+    @cached_property
+    def _gram(self) -> tuple[Array, Array]:
+        return self.residuals.reduce(_scaled_gram, [self._columns.units, self.means.mT])
 
     @property
     def _least(self) -> Array:
@@ -89,27 +110,28 @@ class ScaledWide(Wide):
         return self.rounding[..., None] ** 2
 
     @property
+    def _varying(self) -> Array:
+        xp = namespace(self.means)
+        return xp.sum(xp.sign(self._columns.units), axis=(-2, -1))
+
+    @property
     def total(self) -> Array:
-        return self._sums[1]
+        return namespace(self.means).sum(self._columns.whole, axis=(-2, -1))
 
     @cached_property
     def skewness(self) -> Skewness:
-        classes = self.design.classes
-        shared = [classes.codes[:, None], classes.count]
-        units, squares, cubes = (
-            x.mT for x in self.residuals.map(_column_powers, [self._least], shared)
-        )
+        _, units, squares, cubes = (x.mT for x in self._columns)
         return Skewness.of(
             self.design, self.means * units, (squares, cubes), (self.residuals, units)
         )
 
     def lengths(self, rows: Matrix) -> Array:
         if rows is self.residuals:
-            return self._sums[0]
-        return rows.reduce(_scaled_squares, [self._least])[0]
+            return rows.reduce(_scaled_lengths, [self._columns.units])
+        return rows.reduce(_own_lengths, [self._least])
 
     def at_most(self, variables: int) -> Array:
-        return self._sums[2] <= variables
+        return self._varying <= variables
 
     def unpaired(self, plan: Plan, rows: Array) -> Scores:
         """Constant columns must change nothing, even if they alone make the data wide."""
@@ -149,22 +171,31 @@ def _scaled_grams(
     return xp.stack(grams, axis=-3)[..., None, :, :, :], xp.stack(varying, axis=-1)[..., None, :]
 
 
-def _scaled_squares(columns: Array, least: Array) -> tuple[Array, Array, Array]:
-    xp, squares = namespace(columns), columns * columns
-    sums = xp.sum(squares, axis=-1)
-    weights = inverse_roots(sums, least[..., 0])[..., None] ** 2
-    return (
-        matmul(squares.mT, weights)[..., 0],
-        xp.sum(sums, axis=-1),
-        xp.sum(xp.sign(weights), axis=(-2, -1)),
-    )
+class _Columns(NamedTuple):
+    whole: Array
+    """(..., p, 1) sums of squares."""
+    units: Array
+    squares: Array
+    """(..., p, classes), in those units."""
+    cubes: Array
 
 
-def _column_powers(
-    columns: Array, least: Array, codes: np.ndarray, count: int
-) -> tuple[Array, ...]:
-    units = inverse_roots(sum_squares(columns, -1)[..., None], least)
-    return units, *(x.mT for x in class_powers((units * columns).mT, codes, count))
+def _column_sums(columns: Array, least: Array, codes: np.ndarray, count: int) -> _Columns:
+    units = inverse_roots(whole := sum_squares(columns, -1)[..., None], least)
+    return _Columns(whole, units, *(x.mT for x in class_powers((units * columns).mT, codes, count)))
+
+
+def _scaled_lengths(columns: Array, units: Array) -> Array:
+    return matmul((columns * columns).mT, units * units)[..., 0]
+
+
+def _own_lengths(columns: Array, least: Array) -> Array:
+    return _scaled_lengths(columns, inverse_roots(sum_squares(columns, -1)[..., None], least))
+
+
+def _scaled_gram(columns: Array, units: Array, means: Array) -> tuple[Array, Array]:
+    columns = units * columns
+    return gram(columns), matmul(columns.mT, units * means)
 
 
 def _first_columns(columns: Array, places: Array, count: int) -> Array:
