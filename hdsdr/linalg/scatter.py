@@ -56,21 +56,19 @@ class ScatterPinv:
             half = self._pinv(eye).mT if source.wide else self.whiten(eye)
             return cast(gram(half), source.dtype)
 
-    def whiten(self, x: Array) -> Array:
-        """Some Z with Z′Z = x′S⁺x, linear in x. It is R⁺′x when R is wide."""
-        z = self.roughly_whiten(x)
+    def whiten(self, x: Array, product: Array | None = None) -> Array:
+        """Some Z with Z′Z = x′S⁺x, linear in x. It is `coordinates` when R is wide."""
+        z = self.roughly_whiten(x, product)
         for _ in range(self.root.steps):
             z = self.rewhiten(x, z)
         return z
 
     def roughly_whiten(self, x: Array, product: Array | None = None) -> Array:
-        """`whiten` before any refinement. A known `product` R x saves a pass when R is wide."""
         if not self.matrix.source.wide:
             return self.root.whiten(x)
         return self.root.solve(self.matrix.contract(x) if product is None else product)
 
     def rewhiten(self, x: Array, z: Array) -> Array:
-        """A better `whiten(x)` than z."""
         matrix, root = self.matrix, self.root
         if matrix.source.wide:
             return z + root.solve(matrix.normal_residual(z, x))
@@ -80,11 +78,11 @@ class ScatterPinv:
         # W S W′ = I + E, and (I + E)^(−1/2) is I − E / 2 to first order.
         return z + root.whiten(x + matrix.normal_residual(root.unwhiten(z))) / 2
 
-    def _coordinates(self, x: Array) -> Array:
-        """R⁺′x."""
+    def coordinates(self, x: Array, product: Array | None = None) -> Array:
+        """R⁺′x, with one row per subject. A known `product` R x saves a pass when R is wide."""
         matrix, root = self.matrix, self.root
         if matrix.source.wide:
-            return self.whiten(x)
+            return self.whiten(x, product)
         z = matrix.expand(root.solve(x))
         return z + matrix.expand(root.solve(x - matrix.contract(z))) if root.refine else z
 
@@ -102,7 +100,7 @@ class ScatterPinv:
 
     def _apply(self, x: Array) -> Array:
         if self.matrix.source.wide or self.root.refine:
-            return self._pinv(self._coordinates(x))
+            return self._pinv(self.coordinates(x))
         return self.root.solve(x)
 
 

@@ -98,6 +98,15 @@ def test_bad_input(R, message):
         scatter_pinv(R)
 
 
+@pytest.mark.parametrize("shape", [(7, 20), (20, 7)])
+def test_coordinates(rng, shape):
+    R, x = rng.normal(size=shape), rng.normal(size=(shape[1], 2))
+    op, expected = scatter_pinv(R), np.linalg.pinv(R).T @ x
+    assert_allclose(op.coordinates(x), expected, atol=1e-12)
+    assert_allclose(op.coordinates(x, product=R @ x), expected, atol=1e-12)
+    assert_allclose(op.whiten(x, product=R @ x), op.whiten(x), atol=1e-12)
+
+
 def test_operand_must_match():
     with pytest.raises(ValueError, match="operand"):
         scatter_pinv(np.eye(3)) @ np.ones(4)
