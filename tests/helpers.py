@@ -37,3 +37,7 @@ def with_peak(function, *arguments):
         return function(*arguments), tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def labels_of(sizes):
+    return np.repeat(range(len(sizes)), sizes)

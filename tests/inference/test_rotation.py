@@ -15,10 +15,7 @@ from hdsdr.design.between import build_design
 from hdsdr.inference.rotation import Rotations
 from hdsdr.inference.rotation.planning import whole_plan
 from hdsdr.linear.batches import solve_each
-
-
-def labels_of(sizes):
-    return np.repeat(range(len(sizes)), sizes)
+from tests.helpers import labels_of
 
 
 def offset_noise(rng, *shape):

@@ -12,7 +12,7 @@ from hdsdr.design.between import build_design
 from hdsdr.inference.rotation import Rotations
 from hdsdr.inference.rotation.scale_bias import scale_bias
 from hdsdr.linear.batches import solve_each
-from tests.inference.test_rotation import labels_of
+from tests.helpers import labels_of
 
 
 def lognormal(rng, *shape):

@@ -15,8 +15,7 @@ from hdsdr.inference.rotation.effort import Effort
 from hdsdr.inference.rotation.planning import whole_plan
 from hdsdr.inference.rotation.sandwich import CellScatters, parts_by_subject
 from hdsdr.linear.batches import solve_each
-from tests.helpers import with_peak
-from tests.inference.test_rotation import labels_of
+from tests.helpers import labels_of, with_peak
 
 
 def without_skewness(Y, labels):

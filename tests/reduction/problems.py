@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 import hdsdr
 from hdsdr.datasets.index_models import factor_indices
@@ -22,3 +23,22 @@ def problem(shape, seed=0):
 
 def correlation(first, second):
     return abs(np.corrcoef(np.ravel(first), np.ravel(second))[0, 1])
+
+
+def assert_level(pvalues, level=0.1):
+    """The rejections are not too many to be chance, and the test is not dead."""
+    rejected = int(np.sum(np.less_equal(pvalues, level)))
+    assert binomtest(rejected, len(pvalues), level, alternative="greater").pvalue > 0.002
+    assert np.min(pvalues) < 0.2
+
+
+def stored(X, store, folder):
+    if store == "blocks":
+        return hdsdr.stream(X, block_bytes=8 * 7 * min(X.shape))
+    if store == "memmap":
+        np.save(folder / "X.npy", np.asfortranarray(X))
+        return np.load(folder / "X.npy", mmap_mode="r")
+    if store == "zarr":
+        return pytest.importorskip("zarr").create_array(folder / "X", data=X, chunks=(64, 64))
+    chunked = pytest.importorskip("dask.array").from_array(X, chunks=(37, 29))
+    return hdsdr.stream(chunked, block_bytes=8 * 45 * min(X.shape))

@@ -9,9 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold
 
 import hdsdr
 from hdsdr.datasets.index_models import factor_indices
-from tests.reduction.problems import each_reducer
-from tests.reduction.test_inference import assert_level
-from tests.reduction.test_sources import stored
+from tests.reduction.problems import assert_level, each_reducer, stored
 
 
 def scans(rng, n=40, p=100, times=3):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import hdsdr
 from hdsdr.blocks import Source
 from tests.helpers import with_peak
-from tests.reduction.problems import correlation, each_reducer, each_shape, problem
+from tests.reduction.problems import correlation, each_reducer, each_shape, problem, stored
 
 VARIANTS = [(hdsdr.PHD, False), (hdsdr.SIR, False), (hdsdr.SAVE, False), (hdsdr.PHD, True)]
 each_variant = pytest.mark.parametrize(("kind", "sparse"), VARIANTS)
@@ -58,18 +58,6 @@ def test_regressor_backends_and_float32(backend, shape):
         assert_allclose(backend.host(one), other, atol=1e-3)
     assert model.score(narrow, backend(y)) > 0.8
     assert hdsdr.subspace_distance(model.reducer_, expected.reducer_) < 1e-4
-
-
-def stored(X, store, folder):
-    if store == "blocks":
-        return hdsdr.stream(X, block_bytes=8 * 7 * min(X.shape))
-    if store == "memmap":
-        np.save(folder / "X.npy", np.asfortranarray(X))
-        return np.load(folder / "X.npy", mmap_mode="r")
-    if store == "zarr":
-        return pytest.importorskip("zarr").create_array(folder / "X", data=X, chunks=(64, 64))
-    chunked = pytest.importorskip("dask.array").from_array(X, chunks=(37, 29))
-    return hdsdr.stream(chunked, block_bytes=8 * 45 * min(X.shape))
 
 
 @each_variant
