@@ -8,9 +8,15 @@ import numpy as np
 import pandas as pd
 
 import hdsdr
-from hdsdr.basis import of_kind
 from hdsdr.cli.findings import batch_report, study_report
-from hdsdr.cli.inputs import basis_request, picked, read_curves, stored_matrix, whole_number
+from hdsdr.cli.inputs import (
+    basis_request,
+    picked,
+    read_curves,
+    requested_basis,
+    stored_matrix,
+    whole_number,
+)
 from hdsdr.cli.output import Report, attributes
 
 
@@ -44,7 +50,7 @@ def run(options: Namespace) -> Report:
             model["basis"] = choice.basis
             paragraphs.append(choice.heading())
         else:
-            model["basis"] = _basis(kind, size, curves.times, options.period)
+            model["basis"] = requested_basis(kind, size, curves.times, options.period)
         fit = hdsdr.growth_curve(curves, moderate=options.moderate, **model)
 
     if curves.problems:
@@ -55,13 +61,6 @@ def run(options: Namespace) -> Report:
         paragraphs=[*paragraphs, fit.heading(), *report.paragraphs],
         fields=report.fields | {"data": read},
     )
-
-
-def _basis(kind: str, size: str, times: np.ndarray, period: float | None) -> Any:
-    if not size:
-        return kind
-    times = times if times.ndim == 1 else np.unique(times[np.isfinite(times)])
-    return of_kind(kind, times, whole_number(size, "the degree or size"), period)
 
 
 def _nested_terms(text: str, curves: Any) -> list[tuple[Any, int]]:

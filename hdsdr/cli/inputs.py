@@ -9,6 +9,7 @@ import numpy as np
 
 import hdsdr
 from hdsdr.backend.devices import empty_on
+from hdsdr.basis import of_kind
 from hdsdr.cli.output import attributes
 
 FILE_OPTIONS = "labels transpose sheet decimal encoding missing skip_rows"
@@ -50,6 +51,13 @@ def basis_request(options: Namespace, default: str) -> tuple[str, str]:
     if options.period is not None and kind != "fourier":
         raise ValueError("--period needs a Fourier basis, such as --basis fourier:7")
     return kind, size
+
+
+def requested_basis(kind: str, size: str, times: np.ndarray, period: float | None) -> Any:
+    if not size:
+        return kind
+    times = times if times.ndim == 1 else np.unique(times[np.isfinite(times)])
+    return of_kind(kind, times, whole_number(size, "the degree or size"), period)
 
 
 def whole_number(text: str, what: str) -> int:

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import hdsdr
-from hdsdr.basis import of_kind
-from hdsdr.cli.inputs import basis_request, picked, stored_matrix, typed_matrix, whole_number
+from hdsdr.cli.inputs import basis_request, picked, requested_basis, stored_matrix, typed_matrix
 from hdsdr.cli.output import Report, attributes
 
 
@@ -28,7 +27,7 @@ def run(options: Namespace) -> Report:
         raise ValueError("give --times, such as --times 50 for the times 1 to 50")
     times = options.times if options.times[1:] else np.arange(1, options.times[0] + 1)
     kind, size = basis_request(options, default="polynomial:1")
-    basis = of_kind(kind, times, whole_number(size, "the degree or size"), options.period)
+    basis = requested_basis(kind, size, np.asarray(times), options.period)
     coef, sigma = typed_matrix(options.coef, "--coef"), options.sigma
     sigma = stored_matrix(sigma) if sigma and Path(sigma).suffix else sigma
     if options.power is not None:

@@ -73,6 +73,8 @@ def test_simulate(run):
     found = run("simulate --sizes 8 9 --times 20 --sigma ar1 --basis spline:4 --json")
     assert 0.92 < np.mean(found["coverage"]) < 0.97
     assert run("simulate --times 1 --degree 0 --coef 0,1 --power 0.8 --json")["n"] in range(32, 40)
+    found = run("simulate --sizes 8 9 --times 3 --basis visits --coef 0,0;0,0;0,9 --json")
+    assert found["power"] > 0.99
     assert "Table 2" in run("simulate --replicates 3")
 
 
