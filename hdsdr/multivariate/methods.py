@@ -94,12 +94,14 @@ def _standardized(columns: Array, contrasts: Array, rounding: Array) -> tuple[Ar
     return add_gram(units * columns), squared_norm(units * contrasts)
 
 
-def check_exists(method: str, p: int, df: int, h: int) -> None:
-    least = p + (method == "hotelling_lawley" and min(p, h) > 1)
+def check_exists(method: str, p: int, df: int, h: int, within: int = 1) -> None:
+    """With `subjects`, each variable is there once for each of the contrasts `within` them."""
+    least = p * within + (method == "hotelling_lawley" and min(p * within, h) > 1)
     if method in CLASSICAL and df < least:
+        each = f" in each of {within} contrasts within subjects," * (within > 1)
         raise ValueError(
-            f"the {method} test does not exist for {p} variables and {df} residual degrees of "
-            "freedom; use method='auto' or 'f_unequal', which work for any p"
+            f"the {method} test does not exist for {p} variable{'s' * (p > 1)}{each} and {df} "
+            "residual degrees of freedom; use method='auto' or 'f_unequal', which work for any p"
         )
     if method not in (*CLASSICAL, "permutation") and df < 2 + (method == "srivastava_du"):
         raise ValueError(f"too few subjects: they leave {df} residual degrees of freedom")

@@ -22,10 +22,11 @@ def compare_in_strata(
     outcomes, fault = [], problem.fault
     for hypothesis in hypotheses:
         reduced, rows = stratum_for_test(problem, hypothesis, method)
-        if method == "auto" and reduced.means.shape[-1] > problem.means.shape[-1]:
-            outcomes.append(_side_by_side(reduced, rows, problem.means.shape[-1]))
+        width, p = reduced.means.shape[-1], problem.means.shape[-1]
+        if method == "auto" and width > p:
+            outcomes.append(_side_by_side(reduced, rows, p))
             continue
-        check_exists(method, reduced.means.shape[-1], reduced.design.df, rows.shape[0])
+        check_exists(method, p, reduced.design.df, rows.shape[0], width // p)
         _, found, later = compare_means(reduced, [rows], method, *options)
         outcomes, fault = outcomes + found, first_fault(fault, later)
     return problem.means, outcomes, fault

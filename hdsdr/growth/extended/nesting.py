@@ -72,7 +72,11 @@ def _marked(design: Any) -> Any:
     marks = values.ndim == 1 and values.dtype.kind in "bf" and np.isin(values, (0, 1)).all()
     if not (column or marks):
         return design
-    return design.astype(float) if hasattr(design, "columns") else values.reshape(-1, 1) * 1.0
+    if hasattr(design, "columns"):
+        return design.astype(float)
+    import pandas as pd
+
+    return pd.DataFrame({"marked subjects": values.ravel() * 1.0})
 
 
 def _joint_basis(bases: list[Any], times: Any, n: int, p: int) -> tuple[Basis, list[int]]:
