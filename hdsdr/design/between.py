@@ -81,6 +81,10 @@ class Design:
         """(D′D)⁻¹D′."""
         return matmul(self.root, self.orthonormal.mT)
 
+    def among(self, kept: np.ndarray) -> "Design":
+        """`Layout.among`, for a design on the host."""
+        return _design_of(self.layout.among(kept), self.pooled)
+
     def fit(self, source: Source) -> Array:
         """`solver` times the source, in one pass."""
         if self._looks_up(source):
@@ -143,8 +147,11 @@ def build_design(
     design: Any, covariates: Any, n: int, p: int, *, equal_cov: bool, data: Any = None
 ) -> Design:
     """The design for an n × p response."""
-    layout = read_layout(design, covariates, data, n, p)
-    check_subjects(n, k := len(layout.names))
+    return _design_of(read_layout(design, covariates, data, n, p), equal_cov)
+
+
+def _design_of(layout: Layout, equal_cov: bool) -> Design:
+    check_subjects(n := layout.n, k := len(layout.names))
     if layout.is_one_way:
         matrix, groups = layout.matrix() if k < MANY_GROUPS else None, layout.groups.codes
         sizes = np.bincount(groups)

@@ -7,16 +7,15 @@ from itertools import accumulate, pairwise, product
 
 import numpy as np
 
-from hdsdr.design.coding import Term
+from hdsdr.design.coding import Coding, Term
 from hdsdr.design.labels import Factor, cross
-from hdsdr.design.variables import Variable
 
 
 class Layout:
     """Recorded when a design is built, and kept on the host."""
 
     def __init__(
-        self, kind: str, n: int, variables: dict[str, Variable], terms: list[Term], main: list[str]
+        self, kind: str, n: int, variables: Mapping[str, object], terms: list[Term], main: list[str]
     ) -> None:
         self.kind = kind
         """How the design was given: "labels", "formula" or "matrix"."""
@@ -60,6 +59,18 @@ class Layout:
                     f"{', '.join(self.factors) or 'none'}{hint}"
                 )
         return found
+
+    def among(self, kept: np.ndarray) -> "Layout":
+        """With the same columns, for a mask of subjects that leaves some at every level."""
+
+        def cut(coding: Coding) -> Coding:
+            by_level = coding.variable in self.factors
+            return coding if by_level else coding._replace(rows=coding.rows[kept])
+
+        terms = [x._replace(blocks=[[*map(cut, block)] for block in x.blocks]) for x in self.terms]
+        factors = {name: x._replace(codes=x.codes[kept]) for name, x in self.factors.items()}
+        variables = factors | dict.fromkeys(self.numbers)  # the terms hold the numbers' values
+        return Layout(self.kind, int(kept.sum()), variables, terms, self.main)
 
     def matrix(self) -> np.ndarray:
         codes = {name: factor.codes for name, factor in self.factors.items()}

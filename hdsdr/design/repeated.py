@@ -1,7 +1,5 @@
 """Several curves from one subject: paired, crossover and repeated-trial designs.
 
-from dataclasses import fields
-
 What varies within subjects is estimated from differences within them, and the rest from their
 means, each subject counting once. Repeats of one condition share that condition's weight. This is
 generalised least squares in the limit of large subject effects, and gives ordinary least squares
@@ -67,6 +65,9 @@ class RepeatedDesign(Design):
         estimator = design.root @ (within + rest @ averaging - rest @ between @ within)
         parts = (getattr(design, each.name) for each in fields(design))
         return cls(*parts, estimator, subjects, conditions)  # type: ignore[call-arg]
+
+    def among(self, kept: np.ndarray) -> Design:
+        return RepeatedDesign.of(super().among(kept), self.subjects.codes[kept])
 
     @property
     def solver(self) -> Array:

@@ -22,8 +22,11 @@ def counts(schedule: Schedule, groups: Factor, *, ordered: bool = True) -> dict[
     if ordered:
         end = times[-1] - schedule.own * np.ptp(times) / 4
         each["dropouts"] = 1 - (attendance * (schedule.times >= end)).max(axis=1)
-    each["with no value"] = attendance.max(axis=1) == 0
-    return {name: np.bincount(groups.codes, x) for name, x in each.items()}
+    each["with no value"] = np.zeros(len(attendance))
+    return {
+        name: np.bincount(groups.codes, x) + schedule.absent * (name != "values")
+        for name, x in each.items()
+    }
 
 
 def describe(schedule: Schedule, groups: Factor, *, ordered: bool = True) -> str:

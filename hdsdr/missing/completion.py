@@ -52,7 +52,7 @@ def complete_curves(schedule: Schedule, design: Design, *, every_visit: bool = F
 def complete_variables(source: Source, design: Design) -> tuple[Completed, str]:
     """For columns that have no order or common unit: pseudo-data, and the counts in words."""
     p = source.shape[-1]
-    schedule = Schedule.of(source, np.arange(p))
+    schedule, design = Schedule.of(source, np.arange(p)).without_absent(design)
     engine = (p, pseudo.of_visits, None) if p <= FEW_VISITS else (1, pseudo.of_variables)
     completed = _completed(schedule, design, engine)
     raise_fault(completed.fault, schedule, design, ordered=False)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import namespace, pick, to_host, working
+from hdsdr.backend.arrays import Array, namespace, pick, to_host, working
 from hdsdr.backend.checks import as_real, nonfinite_error, place
 from hdsdr.backend.devices import check_fits
 from hdsdr.blocks.source import Source
+from hdsdr.design.between import Design
 from hdsdr.design.labels import Factor
 from hdsdr.missing.stacks import merged, split
 from hdsdr.missing.windows import planned_visits
@@ -24,6 +25,10 @@ class Schedule:
     """In memory and in float64, with NaN where there is no value."""
     times: np.ndarray
     """(p,), or (n, p) with NaN where a subject has no more."""
+    kept: np.ndarray | None = None
+    """Which of the given subjects these are, if any had no value."""
+    absent: np.ndarray | int = 0
+    """How many of each group had none."""
 
     @classmethod
     def of(cls, source: Source, times: Any) -> "Schedule":
@@ -75,6 +80,24 @@ class Schedule:
     def taken_at(self) -> np.ndarray:
         """(n, p) times, with the first time standing in where there is no value."""
         return np.where(self.attendance > 0, self.times, self.distinct[0])
+
+    def without_absent(self, design: Design) -> tuple["Schedule", Design]:
+        """Subjects with no value tell nothing, and must not count as degrees of freedom."""
+        kept, groups = self.attendance.sum(axis=1) > 0, design.groups
+        factors = groups, *design.layout.factors.values()
+        # A level that has none left gets its error from the fit.
+        if kept.all() or not all(np.bincount(x.codes, kept).all() for x in factors):
+            return self, design
+        source = self.source.holding(pick(self.source.array, np.flatnonzero(kept), axis=-2))
+        times = self.times[kept] if self.own else self.times
+        return Schedule(source, times, kept, np.bincount(groups.codes, ~kept)), design.among(kept)
+
+    def for_all(self, x: Array) -> Array:
+        """(..., subjects, c) values with a row for each given subject: NaN for the absent."""
+        if self.kept is None:
+            return x
+        places = np.where(self.kept, self.kept.cumsum() - 1, x.shape[-2])
+        return pick(namespace(x).concat([x, math.nan * x[..., :1, :]], axis=-2), places, axis=-2)
 
     def attendees(self, groups: Factor) -> np.ndarray:
         """(groups, p): how many values each column has."""

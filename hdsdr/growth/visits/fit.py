@@ -26,7 +26,7 @@ def fit_visits(source: Source, design: Design, basis: Any, times: Any, weight: W
     n, p = source.shape[-2:]
     if len(np.shape(times)) != 2:
         times = build_basis(basis, times, n, p, formed=False).times
-    given = Schedule.of(source, times)
+    given, design = Schedule.of(source, times).without_absent(design)
     by_visit = isinstance(weight, Unstructured) or (isinstance(basis, str) and basis == "visits")
     schedule = given.shared(design.groups, insist=by_visit)
     if given.own:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hdsdr.backend.arrays import Array, computing_on, identity, namespace
 from hdsdr.backend.kernels import matmul
+from hdsdr.growth import diagnostics
 from hdsdr.growth.result.fit import GrowthCurveFit
 from hdsdr.linear.indexing import selected
 from hdsdr.missing.data import IncompleteData
@@ -30,7 +31,7 @@ class VisitsFit(GrowthCurveFit):
     """A `GrowthCurveFit` for missed visits, own times or a REML weight.
 
     With own times, `times` is a grid that covers them, while `fitted` and `residuals` keep the
-    layout of Y.
+    layout of Y. A subject with no value at all is left out of the fit, and has NaN in those.
     """
 
     data: IncompleteData
@@ -43,28 +44,25 @@ class VisitsFit(GrowthCurveFit):
         values and fills the gaps. Random coefficients leave out the noise.
         """
         with computing_on(self._coordinates):
-            return self.data.result(self.data.subjects.predictions.at(times))
+            return self._for_all(self.data.subjects.predictions.at(times))
 
     @property
     def fitted(self) -> Array:
         """(..., n, p): each subject's mean curve; with own times, NaN where it has no time."""
-        schedule = self.data.subjects.schedule
-        if not schedule.own:
-            return super().fitted
         with computing_on(self._coordinates):
-            rows = self.basis.at(schedule.taken_at.ravel())[1]
-            rows = namespace(rows).reshape(rows, (*schedule.times.shape, -1))
-            means = matmul(self.data.design.matrix, self._coordinates.mT)
-            gaps = self._placed(np.where(schedule.attendance > 0, 0, np.nan))
-            return self.data.result(applied(rows, means) + gaps)
+            return self._for_all(self._mean_values())
 
     @property
     def residuals(self) -> Array:
         """(..., n, p): Y minus `fitted`, with NaN where Y has."""
         with computing_on(self._coordinates):
-            return self.data.result(
-                self.data.subjects.schedule.source.array - self._placed(self.fitted)
-            )
+            return self._for_all(self.data.subjects.schedule.source.array - self._mean_values())
+
+    @cached_property
+    def outlier_scores(self) -> Array:
+        """As for complete data, on the pseudo-curves."""
+        with computing_on(self._coordinates):
+            return self._for_all(self.data.revisit(diagnostics.outlier_scores)[..., None])[..., 0]
 
     @property
     def observed_means(self) -> Array:
@@ -113,6 +111,18 @@ class VisitsFit(GrowthCurveFit):
             return fit
         own = selected(self.parameters._replace(rows=None), index)
         return replace(fit, parameters=own._replace(rows=self.parameters.rows))
+
+    def _for_all(self, x: Array) -> Array:
+        return self.data.result(self.data.subjects.schedule.for_all(x))
+
+    def _mean_values(self) -> Array:
+        schedule, matrix = self.data.subjects.schedule, self.data.design.matrix
+        if not schedule.own:
+            return matmul(matrix, self.column_curves())
+        rows = self.basis.at(schedule.taken_at.ravel())[1]
+        rows = namespace(rows).reshape(rows, (*schedule.times.shape, -1))
+        gaps = self._placed(np.where(schedule.attendance > 0, 0, np.nan))
+        return applied(rows, matmul(matrix, self._coordinates.mT)) + gaps
 
     def _random(self, what: str) -> Parameters:
         if self.parameters is None or self.parameters.rows is None:
