@@ -130,6 +130,8 @@ def designs():
     z = np.random.default_rng(2).standard_normal(120)
     large = pd.DataFrame({"arm": [*"ab"] * 60, "x": z})
     even = large[:60].assign(site=[*"abcde"] * 12)
+    a, b = np.divmod(labels_of((6, 7, 14, 1, 15, 12)), 2)
+    ragged = pd.DataFrame({"a": a.astype(str), "b": b.astype(str), "x": z[:55]})
     for formula, table, term, scales, words in [
         ("arm + x", frame, "arm", 1.0 + (arm == 0), "10 + 30, the 10 twice as spread"),
         ("arm + x", frame, "x", np.exp(x / 2), "n = 40, spread exp(x / 2)"),
@@ -141,6 +143,8 @@ def designs():
         ("arm * site", even, "arm:site", 1.0 + (even.arm == "a"), "The same"),
         ("arm + site", frame, "arm", 1.0 + (arm == 0), "10 + 30 over 10 sites, the 10 twice"),
         ("a * b", small, "a", 1.0 + two * (np.arange(12) < 6), "4 cells of 3, one twice"),
+        ("a * b + x", ragged, "a", 1.0 + (a == 0), "3 × 2 cells of 1 to 15, a level of `a` twice"),
+        ("a * b + x", ragged, "b", 1.0 + (a == 0), "The same"),
     ]:
         for p in (3, 30, 200):
 
@@ -186,7 +190,8 @@ def skewed(name, z):
 
 def nonnormal():
     """Rejections at 5%, for p of 1, 6 and 100, independent or AR(1)."""
-    for name, sizes in product(("t₅", "lognormal"), [(10, 10), (10, 30), (3, 50), (8,) * 5]):
+    designs = [(10, 10), (10, 30), (3, 50), (8,) * 5, (60, 60)]
+    for name, sizes in product(("t₅", "lognormal"), designs):
         labels, found = labels_of(sizes), defaultdict(list)
         for p, sigma in [(1, "ar1"), *product((6, 100), ("identity", "ar1"))]:
             count = round(SCALE * (6000 if p < 10 else 1500))
@@ -200,6 +205,7 @@ def nonnormal():
             if p > 1:
                 tests["The same, by `fit.test`"] = hdsdr.growth_curve(unequal, labels).test()
                 tests["Two groups wider in turn"] = hdsdr.manova(in_turn, labels)
+                tests["That, by `fit.test`"] = hdsdr.growth_curve(in_turn, labels).test()
             for words, test in tests.items():
                 found[words].append(100 * np.mean(test.pvalue < 0.05))
         row = {words: f"{min(x):.1f}–{max(x):.1f}" for words, x in found.items()}

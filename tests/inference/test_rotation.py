@@ -212,6 +212,30 @@ def test_nor_does_a_group_that_only_helps_with_a_covariates_slope(rng):
     assert hdsdr.manova(Y, labels, covariates=x, groups=[0, 1]).pvalue < 1e-12
 
 
+@pytest.mark.parametrize(
+    ("sizes", "formula"),
+    [
+        ((21, 18, 12, 9, 29, 21), "a * b + x"),
+        ((6, 8, 18, 13), "a * b + x"),
+        ((6, 7, 14, 1, 15, 12), "a * b"),
+    ],
+)
+def test_main_effects_hold_their_level_beside_an_interaction(rng, sizes, formula):
+    a, b = np.divmod(labels_of(sizes), 2)
+    frame = pd.DataFrame({"a": a.astype(str), "b": b.astype(str), "x": rng.normal(size=len(a))})
+    Y = rng.normal(size=(300, len(a), 80)) * (1 + (a[:, None] == 0))
+    table = hdsdr.manova(Y, formula, data=frame).anova()
+    assert (table.pvalue < 0.05).groupby(table.term).mean().max() < 0.1
+
+
+def test_a_group_of_three_with_its_own_slope_may_be_the_noisy_one(rng):
+    labels = labels_of((3, 5, 5, 7))
+    frame = pd.DataFrame({"a": labels.astype(str), "x": rng.normal(size=20)})
+    Y = rng.normal(size=(400, 20, 30)) * (1 + (labels[:, None] == 0))
+    table = hdsdr.manova(Y, "a * x", data=frame).anova()
+    assert np.mean(table.pvalue[table.term == "a:x"] < 0.05) < 0.08
+
+
 def test_two_groups_that_do_not_vary_give_no_pvalue(rng):
     labels = labels_of((4, 4, 6))
     Y = np.where(labels[:, None] < 2, 0.1 + labels[:, None], rng.normal(size=(14, 5)))

@@ -17,27 +17,38 @@ BETWEEN_CLASSES = 0.6  # the least share of any contrast that their means must e
 RANK_LIMIT = 1e-10
 SLIGHT = 0.005  # of a contrast
 UNSUPPLIED = 0.05
+LENT = 0.25  # of a contrast: so much may rest on a cell that has no residual to give
 
 
 def plans_for(design: Design, contrasts: Array, effort: Effort) -> list[Plan]:
     """One plan for (h, k) orthonormal contrasts, or two for orthogonal parts of them.
 
     The smallest cell bounds the replicates. So the contrasts that need a cell far smaller than
-    most are tested apart, lest it blunt the comparison of the others.
+    most, or one that cannot give any, are tested apart, lest it blunt the comparison of the others.
     """
-    if design.pooled:
-        return [Plan(contrasts[None, ...])]
-    if design.saturated is not None:
-        sizes, loadings = np.bincount(design.saturated), to_host(design.on_cells(contrasts))
-        involved = sum_squares(loadings, -2) > ABSENT
-        df = sizes - 1
-        scarce = involved & (df**2 < np.median(df[involved].repeat(sizes[involved])))
-        if scarce.any():
-            axes, values, _ = np.linalg.svd(loadings[:, scarce])
-            if (rank := np.count_nonzero(values**2 > ABSENT)) < len(axes):
-                parts = (working(each.T, contrasts) for each in np.hsplit(axes, [rank]))
-                return [whole_plan(design, matmul(part, contrasts), effort) for part in parts]
+    if not design.pooled and (scarce := _scarce(design, contrasts)).size:
+        axes, values, _ = np.linalg.svd(scarce, full_matrices=scarce.shape[0] > scarce.shape[1])
+        if (rank := np.count_nonzero(values**2 > ABSENT)) < len(axes):
+            parts = (working(each.T, contrasts) for each in np.hsplit(axes, [rank]))
+            return [whole_plan(design, matmul(part, contrasts), effort) for part in parts]
     return [whole_plan(design, contrasts, effort)]
+
+
+def _scarce(design: Design, contrasts: Array) -> np.ndarray:
+    """(h, ·): the contrasts' weights on such cells, or on their subjects."""
+    if design.saturated is None:
+        if not design.classes.borrows or contrasts.shape[0] == 1:
+            return np.empty(0)
+        weights = to_host(design.weights(contrasts))
+        return weights[_lacking(design, sum_squares(weights, -1))[design.cells.codes]].T
+    sizes, loadings = np.bincount(design.saturated), to_host(design.on_cells(contrasts))
+    involved, df = sum_squares(loadings, -2) > ABSENT, sizes - 1
+    return loadings[:, involved & (df**2 < np.median(df[involved].repeat(sizes[involved])))]
+
+
+def _lacking(design: Design, shares: np.ndarray) -> np.ndarray:
+    """The cells whose residuals fall well short of their share of even one replicate."""
+    return np.bincount(design.cells.codes, shares - to_host(design.one_minus_leverage)[:, 0]) > LENT
 
 
 def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
@@ -46,15 +57,15 @@ def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     if design.saturated is None:
         return _subject_plan(design, contrasts, effort)
     sizes, loadings = np.bincount(design.saturated), design.on_cells(contrasts)
-    shares = to_host(sum_squares(loadings, -2))
+    h, shares = contrasts.shape[0], to_host(sum_squares(loadings, -2))
     cells = np.flatnonzero(shares > ABSENT)
     parts, least = Cells(shares[None, cells], sizes[None, cells] - 1.0), int(sizes[cells].min())
     # One contrast of many small cells, such as a main effect, need not have the df of just one.
-    small = least <= FEW_DF and contrasts.shape[0] == 1
-    if small and _by_subject(design, (shares / sizes)[design.saturated], 1) > 3 * (least - 1):
+    small = least == 1 or (least <= FEW_DF and h == 1)
+    if small and _by_subject(design, (shares / sizes)[design.saturated], h) > 3 * (least - 1):
         return _subject_plan(design, contrasts, effort)
     loadings = loadings if len(cells) == len(sizes) else pick(loadings, cells, axis=1)
-    most = int(effort.most_variables(design, parts, contrasts.shape[0])[0])
+    most = int(effort.most_variables(design, parts, h)[0])
     lead, copies = contrasts[None, ...], effort.by_cell(least)
     return Plan(lead, copies, cells[None], loadings[None, ...], parts, most)
 
@@ -74,14 +85,22 @@ def _subject_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     uneven = 1 - float(parts.whole_df[0] / Cells(sums, to_host(classes.df)).whole_df)
     most = int(effort.most_variables(design, parts, h, uneven)[0])
     plan = Plan(contrasts[None, ...], min(count, max(1, values // h)), None, None, parts, most)
-    for factor in (design.cells, *design.layout.factors.values()):
-        if exact := _by_class(design, plan, factor.codes, weights, effort):
+    factors, crossed = design.layout.factors, [set(x.variables) for x in design.layout.terms]
+    for names, factor in ((set(factors), design.cells), *(({x}, factors[x]) for x in factors)):
+        own = any(term & names and term - names for term in crossed)
+        if exact := _by_class(design, plan, factor.codes, weights, effort, own_effects=own):
             return exact
     return plan
 
 
 def _by_class(
-    design: Design, plan: Plan, codes: np.ndarray, weights: np.ndarray, effort: Effort
+    design: Design,
+    plan: Plan,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    effort: Effort,
+    *,
+    own_effects: bool,
 ) -> Plan | None:
     """The plan with exact replicates, if it mostly compares classes that can give them."""
 
@@ -106,7 +125,7 @@ def _by_class(
     loadings = working((left @ right)[None], plan.contrasts)
     # Where each class has effects of its own, spread that goes with them correlates its rows with
     # each other but not with the contrast. Few rows, and none to spare, keep that harmless.
-    spares = bool(ranks.sum() > len(design.names))
+    spares = not own_effects and bool(ranks.sum() > len(design.names))
     copies = math.ceil(effort.by_cell(df + 1) / (1 if spares else 2))
     partition = Partition(codes, working(bases[:, :fitted], loadings), spares)
     if plan.parts and not spares:  # such spread costs Welch's form df too, however even the weights
@@ -132,15 +151,16 @@ def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:
     of one group. But no subject can give them more than its 1 − hᵢ in all, so they are fewer if
     more than a small part of them would have to come from the wrong subjects.
     """
-    involved = shares > ABSENT
-    shares, room = shares[involved], to_host(design.one_minus_leverage)[involved, 0]
-    if not room.all():
+    if _lacking(design, shares).any():
         return 0
+    room = to_host(design.one_minus_leverage)[:, 0]
+    involved = (shares > ABSENT) & (room > 0)
+    shares, room = shares[involved], room[involved]
     count = math.ceil(satterthwaite(shares, room) / (h + 1) - 1e-6)
     # The share that the j subjects with the least room cannot supply grows with the count.
+    # Lacking a whole row, they could leave the replicates singular.
     order = np.argsort(room / shares)
     needed, supply = np.cumsum(shares[order]), np.cumsum(room[order])
     excess = needed - UNSUPPLIED * h
-    count = max(min(count, int(np.min(supply[excess > 0] / excess[excess > 0]) + 1e-6)), 1)
-    # Lacking a whole row, they could leave the replicates singular.
-    return min(count, int(np.min((supply + 0.9) / needed)), design.df // h)
+    most = np.min(supply[excess > 0] / excess[excess > 0], initial=np.min((supply + 0.9) / needed))
+    return min(max(min(count, int(most + 1e-6)), 1), design.df // h)
