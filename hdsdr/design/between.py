@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, namespace, pick, working
+from hdsdr.backend.arrays import Array, namespace, pick, to_host, working
 from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import cholesky, gram, matmul, solve_lower, sum_squares
 from hdsdr.blocks import Matrix, Source
 from hdsdr.design.cells import Classes, saturated_cells
 from hdsdr.design.columns import orthonormalize
+from hdsdr.design.divisions import Division, divisions
 from hdsdr.design.labels import Factor
 from hdsdr.design.layout import Layout
 from hdsdr.design.reading import check_subjects, read_layout
@@ -69,6 +70,11 @@ class Design:
     @cached_property
     def orthonormal(self) -> Array:
         return self.matrix / self.norms.mT if self.factor is None else self.factor
+
+    @cached_property
+    def divisions(self) -> list[Division]:
+        """On the host. They keep what many hypotheses need."""
+        return divisions(self.layout, to_host(self.orthonormal))
 
     @property
     def leverage_odds(self) -> Array:

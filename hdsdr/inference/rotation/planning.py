@@ -5,16 +5,15 @@ import math
 import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, pick, to_host, working
-from hdsdr.backend.grouping import Grouping
 from hdsdr.backend.kernels import gram, matmul, sum_squares
 from hdsdr.design.between import Design
+from hdsdr.design.divisions import Division
 from hdsdr.inference.rotation.effort import ABSENT, FEW_DF, MOST_VALUES, Cells, Effort
 from hdsdr.inference.rotation.plan import Plan
 from hdsdr.inference.rotation.replicates import Partition
 from hdsdr.inference.rotation.welch import satterthwaite
 
 BETWEEN_CLASSES = 0.6  # the least share of any contrast that their means must explain
-RANK_LIMIT = 1e-10
 SLIGHT = 0.005  # of a contrast
 UNSUPPLIED = 0.05
 LENT = 0.25  # of a contrast: so much may rest on a cell that has no residual to give
@@ -61,8 +60,8 @@ def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     cells = np.flatnonzero(shares > ABSENT)
     parts, least = Cells(shares[None, cells], sizes[None, cells] - 1.0), int(sizes[cells].min())
     # One contrast of many small cells, such as a main effect, need not have the df of just one.
-    small = least == 1 or (least <= FEW_DF and h == 1)
-    if small and _by_subject(design, (shares / sizes)[design.saturated], h) > 3 * (least - 1):
+    small, enough = least == 1 or (least <= FEW_DF and h == 1), 3 * least - 2
+    if small and _by_subject(design, (shares / sizes)[design.saturated], h, enough) == enough:
         return _subject_plan(design, contrasts, effort)
     loadings = loadings if len(cells) == len(sizes) else pick(loadings, cells, axis=1)
     most = int(effort.most_variables(design, parts, h)[0])
@@ -74,9 +73,9 @@ def _subject_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     """From each subject's weights cᵢ in the contrasts."""
     h, classes, weights = contrasts.shape[0], design.classes, to_host(design.weights(contrasts))
     shares = sum_squares(weights, -1)
-    if not (count := _by_subject(design, shares, h)):
-        return Plan(contrasts[None, ...])
     values = min(max(effort.most_values, FEW_DF * h), MOST_VALUES)
+    if not (count := _by_subject(design, shares, h, max(1, values // h))):
+        return Plan(contrasts[None, ...])
 
     room = to_host(design.one_minus_leverage)[:, 0]
     sums = np.bincount(classes.codes, shares)
@@ -84,30 +83,24 @@ def _subject_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
     parts = Cells(sums[None], np.where(sums > ABSENT, sums**2 / (squares + TINY), design.df)[None])
     uneven = 1 - float(parts.whole_df[0] / Cells(sums, to_host(classes.df)).whole_df)
     most = int(effort.most_variables(design, parts, h, uneven)[0])
-    plan = Plan(contrasts[None, ...], min(count, max(1, values // h)), None, None, parts, most)
-    factors, crossed = design.layout.factors, [set(x.variables) for x in design.layout.terms]
-    for names, factor in ((set(factors), design.cells), *(({x}, factors[x]) for x in factors)):
-        own = any(term & names and term - names for term in crossed)
-        if exact := _by_class(design, plan, factor.codes, weights, effort, own_effects=own):
+    plan = Plan(contrasts[None, ...], count, None, None, parts, most)
+    for division in design.divisions:
+        if exact := _by_class(design, plan, division, weights, effort):
             return exact
     return plan
 
 
 def _by_class(
-    design: Design,
-    plan: Plan,
-    codes: np.ndarray,
-    weights: np.ndarray,
-    effort: Effort,
-    *,
-    own_effects: bool,
+    design: Design, plan: Plan, division: Division, weights: np.ndarray, effort: Effort
 ) -> Plan | None:
     """The plan with exact replicates, if it mostly compares classes that can give them."""
 
     def too_few(df: int) -> bool:  # several contrasts have several rows in each replicate
         return df < 1 or (df < (FEW_DF if weights.shape[1] == 1 else 2) and plan.copies >= 2 * df)
 
-    sizes, shares = np.bincount(codes), np.bincount(codes, sum_squares(weights, -1))
+    if len(sizes := division.sizes) < weights.shape[1]:
+        return None
+    shares = np.bincount(codes := division.codes, sum_squares(weights, -1))
     order = np.argsort(shares)  # a class that only helps with a slope need not bound the others
     cells = np.flatnonzero(shares >= shares[order][shares[order].cumsum() > SLIGHT][0] * (1 - 1e-9))
     if too_few((least := int(sizes[cells].min())) - 1):
@@ -115,7 +108,7 @@ def _by_class(
     sums = np.array([np.bincount(codes, x)[cells] for x in weights.T])
     if np.linalg.eigvalsh(gram((sums / sizes[cells] ** 0.5).T))[0] < BETWEEN_CLASSES:
         return None
-    bases, ranks = _class_bases(to_host(design.orthonormal), codes)
+    bases, ranks = division.bases
     if too_few(df := least - (fitted := int(ranks[cells].max()))):
         return None
     # Each class keeps its share, in the direction of its mean weight.
@@ -125,7 +118,7 @@ def _by_class(
     loadings = working((left @ right)[None], plan.contrasts)
     # Where each class has effects of its own, spread that goes with them correlates its rows with
     # each other but not with the contrast. Few rows, and none to spare, keep that harmless.
-    spares = not own_effects and bool(ranks.sum() > len(design.names))
+    spares = division.shares_effects
     copies = math.ceil(effort.by_cell(df + 1) / (1 if spares else 2))
     partition = Partition(codes, working(bases[:, :fitted], loadings), spares)
     if plan.parts and not spares:  # such spread costs Welch's form df too, however even the weights
@@ -134,18 +127,8 @@ def _by_class(
     return plan._replace(copies=copies, cells=cells[None], loadings=loadings, partition=partition)
 
 
-def _class_bases(span: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`Partition.bases`, filled up with zeros, and the rank of each."""
-    bases, ranks = np.zeros(span.shape), []
-    for members in Grouping.of(codes, codes.max() + 1).split(np.arange(len(codes))[:, None]):
-        left, values, _ = np.linalg.svd(span[members[:, 0]], full_matrices=False)
-        ranks.append(rank := np.count_nonzero(values**2 > RANK_LIMIT * values[0] ** 2))
-        bases[members[:, 0], :rank] = left[:, :rank]
-    return bases, np.array(ranks)
-
-
-def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:
-    """The replicates that the subjects' shares allow.
+def _by_subject(design: Design, shares: np.ndarray, h: int, wanted: int) -> int:
+    """As many of the `wanted` replicates as the subjects' shares allow.
 
     They number h / (h + 1) of Satterthwaite's degrees of freedom, which for equal groups are those
     of one group. But no subject can give them more than its 1 − hᵢ in all, so they are fewer if
@@ -156,11 +139,13 @@ def _by_subject(design: Design, shares: np.ndarray, h: int) -> int:
     room = to_host(design.one_minus_leverage)[:, 0]
     involved = (shares > ABSENT) & (room > 0)
     shares, room = shares[involved], room[involved]
-    count = math.ceil(satterthwaite(shares, room) / (h + 1) - 1e-6)
+    count = min(math.ceil(satterthwaite(shares, room) / (h + 1) - 1e-6), wanted, design.df // h)
+    if np.all(count * shares <= room):
+        return count
     # The share that the j subjects with the least room cannot supply grows with the count.
     # Lacking a whole row, they could leave the replicates singular.
     order = np.argsort(room / shares)
     needed, supply = np.cumsum(shares[order]), np.cumsum(room[order])
     excess = needed - UNSUPPLIED * h
     most = np.min(supply[excess > 0] / excess[excess > 0], initial=np.min((supply + 0.9) / needed))
-    return min(max(min(count, int(most + 1e-6)), 1), design.df // h)
+    return min(count, max(int(most + 1e-6), 1))
