@@ -7,13 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hdsdr.backend.arrays import Array, namespace, pick, working
+from hdsdr.backend.arrays import Array, cuts, namespace, on_gpu, pick, working
 from hdsdr.backend.grouping import Grouping
-from hdsdr.backend.kernels import gram
+from hdsdr.backend.kernels import add_gram, mirror
 from hdsdr.blocks import Matrix
 from hdsdr.design.between import Design
 from hdsdr.inference.rotation.effort import give_covariances
 from hdsdr.inference.rotation.plan import Plan
+
+CACHED_VALUES = 2**18
 
 
 class CellScatters(NamedTuple):
@@ -62,6 +64,21 @@ def parts_by_subject(residuals: Matrix, design: Design, plan: Plan) -> Array:
 def _class_grams(rows: Array, weights: Array, codes: np.ndarray, count: int) -> Array:
     xp, grouping = namespace(rows), Grouping.of(codes[:, 0], count)
     each = zip(grouping.split(weights), grouping.split(rows), strict=True)
-    size = weights.shape[-1] * rows.shape[-1]
-    products = (xp.reshape(w[..., None] * x[..., None, :], (*x.shape[:-1], size)) for w, x in each)
-    return xp.stack([gram(x) for x in products], axis=-3)
+    return xp.stack([_kronecker_gram(w, x) for w, x in each], axis=-3)
+
+
+def _kronecker_gram(weights: Array, rows: Array) -> Array:
+    """That of the rows wᵢ ⊗ xᵢ, formed a few at a time so that they stay in the cache."""
+    xp, (*batch, n, p), total = namespace(rows), rows.shape, None
+    size = weights.shape[-1] * p
+    for cut in cuts(max(n, 1), n if batch or on_gpu(rows) else CACHED_VALUES // size):
+        w, x = _transposed(weights[cut, :]), _transposed(rows[..., cut, :])
+        products = xp.reshape(w[:, None, :] * x[..., None, :, :], (*batch, size, x.shape[-1]))
+        total = add_gram(products.mT, total)
+    return mirror(total)
+
+
+def _transposed(x: Array) -> Array:
+    """In memory too: products of short rows are several times slower."""
+    xp = namespace(x)
+    return xp.reshape(xp.reshape(x.mT, (-1,)), x.mT.shape)
