@@ -62,6 +62,9 @@ class Matrix:
             left, right = side_by_side(self.left, left), side_by_side(self.right.mT, right.mT).mT
         return Matrix(self.source, left, right)
 
+    def in_small_blocks(self) -> "Matrix":
+        return Matrix(self.source.in_small_blocks(), self.left, self.right)
+
     def times(self, x: Array) -> Array:
         """R x."""
         return self.contract(x) if self.source.wide else self.expand(x)

@@ -20,16 +20,19 @@ from hdsdr.backend.arrays import (
     working,
 )
 from hdsdr.backend.checks import nonfinite_error
+from hdsdr.backend.limits import usable_cores
 from hdsdr.blocks.progress import with_progress
 from hdsdr.blocks.stores import Store
 from hdsdr.blocks.tasks import run_here
 from hdsdr.blocks.trees import tree_add, tree_concat, tree_map
 
 CPU_BLOCK_BYTES = 2**23  # stays in the last-level cache between the steps of a pass
+SMALL_BLOCK_BYTES, FEW_ROWS = 2**19, 64
 GPU_BLOCK_BYTES = 2**30
 # With so many problems in a slab, steps are so brief that further threads only wait for the GIL.
 SMALL_PROBLEMS, THREADS_FOR_SMALL = 64, 8
 FEW_PROBLEMS = 3
+LEAST_SHARE = 2**16  # values
 LEAST_ROWS = 384  # symmetric products on fewer rows run below the speed of BLAS
 
 
@@ -104,6 +107,13 @@ class Source:
             return self
         return replace(self, block_bytes=8 * rows * self.short * math.prod(self.shape[:-2]))
 
+    def in_small_blocks(self) -> Self:
+        """For many elementwise steps, whose temporaries then stay in the cache of a core."""
+        plain = self.resident and isinstance(self.array, np.ndarray) and self.array.ndim == 2
+        if not plain or self.block_bytes or self.progress:
+            return self
+        return replace(self, block_bytes=max(SMALL_BLOCK_BYTES, 8 * FEW_ROWS * self.short))
+
     def map(
         self, function: Callable[..., Any], along: Sequence[Array] = (), shared: Sequence[Any] = ()
     ) -> Any:
@@ -154,9 +164,12 @@ class Source:
                 result = one.map_problems(function) if slab.ndim > 3 else function(one)
                 return tree_map(lambda x: x[None, ...], result)
 
-        slabs = cuts(self.shape[0], size if size > FEW_PROBLEMS else 1)
         threads = size > FEW_PROBLEMS and isinstance(self.like, np.ndarray)
         most = THREADS_FOR_SMALL if size >= SMALL_PROBLEMS else None
+        if threads:  # a batch of less than a block for each core is still worth sharing
+            share = -(-self.shape[0] // min(usable_cores(), THREADS_FOR_SMALL))
+            size = min(size, max(share, LEAST_SHARE // math.prod(self.shape[1:]), SMALL_PROBLEMS))
+        slabs = cuts(self.shape[0], size if size > FEW_PROBLEMS else 1)
         parts = run_here(run, slabs, "problems", self.progress, threads=threads, most=most)
         return tree_concat(parts, axis=0)
 

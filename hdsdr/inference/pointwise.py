@@ -48,6 +48,7 @@ def pointwise_errors(problem: Problem, groups: Array) -> tuple[Array, Array]:
 
 def weighted_squares(residuals: Matrix, weights: Array) -> Array:
     """(R ∘ R)′ @ weights."""
+    residuals = residuals.in_small_blocks()
     if residuals.source.wide:
         return residuals.map(_of_columns, shared=[weights])
     return residuals.reduce(_of_rows, [weights])

@@ -56,6 +56,7 @@ def scale_bias(
     )
     subjects = _Subjects(weights, in_scale, xp.where(room > 0, room, 1.0), codes)
     variables = _Variables(units, contrasts, variances, rest)
+    residuals = residuals.in_small_blocks()
     if residuals.source.wide:
         bias = residuals.reduce(_of_columns, [x.mT for x in variables], subjects)
     else:
