@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-HAS_R = shutil.which("Rscript") is not None
+HAS_LIMMA = bool(shutil.which("Rscript")) and not subprocess.call(
+    ["Rscript", "-e", "library(limma); library(statmod)"], stderr=subprocess.DEVNULL
+)
 
 
 def genes(

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.linalg
 from scipy.linalg import blas, lapack
+from statsmodels.multivariate.manova import MANOVA
 
 
 def split(Y, D):
@@ -19,14 +20,6 @@ def weighted_fit(Y, D, A, apply_inverse):
 
 def numpy_pinv(Y, D, A):
     return weighted_fit(Y, D, A, lambda R, A: np.linalg.pinv(R.mT @ R, hermitian=True) @ A)
-
-
-def numpy_solve(Y, D, A):
-    return weighted_fit(Y, D, A, lambda R, A: np.linalg.solve(R.T @ R, A))
-
-
-def scipy_pinvh(Y, D, A):
-    return weighted_fit(Y, D, A, lambda R, A: scipy.linalg.pinvh(R.T @ R) @ A)
 
 
 def thin_svd(Y, D, A):
@@ -79,6 +72,11 @@ def two_terms(Y, D, A):
     weighted = np.linalg.solve(scatter + np.outer(left, left), rest @ square).T
     second = np.linalg.solve(weighted @ rest @ square, weighted @ rest @ means[1:].T)
     return first @ (means.T - square @ np.insert(second, 0, 0, axis=1)), second
+
+
+def statsmodels_manova(Y, D):
+    """That the groups of the indicators D are equal."""
+    return MANOVA(Y, D).mv_test([("groups", np.diff(np.eye(D.shape[1]), axis=0))])
 
 
 def floor(Y):

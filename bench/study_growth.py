@@ -165,7 +165,9 @@ def exponential_growth(rng):
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--curves", nargs="+", default=[], metavar="FILE:GROUP")
-    parser.add_argument("--only", nargs="+", metavar="PART")
+    parser.add_argument(
+        "--only", nargs="+", choices=["pinv", "default", "variance", "caution", "misfit"]
+    )
     options = parser.parse_args()
     for part in (pinv(), default(), variance(), caution(), misfit(options.curves)):
         if not options.only or part.__name__ in options.only:

@@ -344,7 +344,7 @@ PARTS += (growing, steadiness, coverage, drivers)
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", metavar="PART")
+    parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in PARTS])
     parser.add_argument("--scale", type=float, default=1.0)
     options = parser.parse_args()
     SCALE = options.scale

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from bench.genes import HAS_R, genes, limma
+from bench.genes import HAS_LIMMA, genes, limma
 from bench.timing import best_time, peak_bytes
 from hdsdr import growth_curve, manova
 
 
-@pytest.mark.skipif(not HAS_R, reason="needs R with limma")
+@pytest.mark.skipif(not HAS_LIMMA, reason="needs R with limma")
 @pytest.mark.parametrize(
     ("count", "sizes", "p"), [(20_000, (3, 3), 6), (2000, (3, 3), 24), (5000, (8, 8), 6)]
 )

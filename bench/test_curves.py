@@ -34,6 +34,7 @@ def test_kinds(record, weight, n, p):
             if fit(Y, labels, weight).weight != "identity":
                 break
             np.random.default_rng(seed).shuffle(Y)
+        assert fit(Y, labels, weight).weight != "identity"
         ours, *plain = in_turns(partial(fit, Y, labels, weight), *peers.plain(Y, D, A).values())
         row[kind] = f"{1e3 * ours:.0f} ({min(plain) / ours:.1f}×)"
     record(row)

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-from statsmodels.multivariate.manova import MANOVA
 
 import hdsdr
 from bench import peers
@@ -41,8 +40,7 @@ def test_batch(race, count, n, p, target):
 
 def test_manova(race):
     Y, labels, D, _ = peers.problem(2000, 200, groups=3)
-    D[:, 0] = 1
-    rivals = {"statsmodels": lambda: MANOVA(Y, D).mv_test([("groups", np.eye(3)[1:])])}
+    rivals = {"statsmodels": partial(peers.statsmodels_manova, Y, D)}
     race("MANOVA wilks, 2,000 × 200", partial(hdsdr.manova, Y, labels, "wilks"), rivals, 5)
 
 

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from statsmodels.multivariate.manova import MANOVA
 
 import hdsdr
 from bench import peers
@@ -14,22 +13,25 @@ from bench.timing import best_time, peak_bytes
 SAMPLE = 50  # a loop is timed on so many problems, and scaled up
 
 
-def statsmodels(Y, D):
-    return MANOVA(Y, D).mv_test([("groups", np.diff(np.eye(D.shape[1]), axis=0))])
-
-
 @pytest.mark.parametrize(("count", "n", "p", "groups"), [(10_000, 40, 30, 2), (10_000, 30, 6, 3)])
 def test_batch(record, count, n, p, groups):
     Y, labels, D, _ = peers.problem(n, p, (count,), groups=groups)
     ours = best_time(partial(hdsdr.manova, Y, labels))
-    loop = best_time(lambda: [statsmodels(each, D) for each in Y[:SAMPLE]]) * count / SAMPLE
+    loop = (
+        best_time(lambda: [peers.statsmodels_manova(each, D) for each in Y[:SAMPLE]])
+        * count
+        / SAMPLE
+    )
     record(row(f"Batch of {count:,} × {n} × {p}", ours, "loop of statsmodels", loop))
 
 
 @pytest.mark.parametrize(("n", "p"), [(60, 5), (2000, 200), (40_000, 80)])
 def test_one_problem(record, n, p):
     Y, labels, D, _ = peers.problem(n, p, groups=3)
-    ours, peer = best_time(partial(hdsdr.manova, Y, labels)), best_time(partial(statsmodels, Y, D))
+    ours, peer = (
+        best_time(partial(hdsdr.manova, Y, labels)),
+        best_time(partial(peers.statsmodels_manova, Y, D)),
+    )
     record(row(f"{n:,} × {p}", ours, "statsmodels", peer))
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.linalg
-from statsmodels.multivariate.manova import MANOVA
 
 import hdsdr
 from bench import peers
@@ -63,8 +62,7 @@ def test_extended(race, n, p):
 @pytest.mark.parametrize(("n", "p"), [(60, 5), (900, 500), (40_000, 80)])
 def test_manova(race, n, p):
     Y, labels, D, _ = peers.problem(n, p, groups=4)
-    D[:, 0] = 1
-    rivals = {"statsmodels": lambda: MANOVA(Y, D).mv_test([("groups", np.eye(4)[1:])])}
+    rivals = {"statsmodels": partial(peers.statsmodels_manova, Y, D)}
     race(case("manova", n, p), partial(hdsdr.manova, Y, labels), rivals)
 
 

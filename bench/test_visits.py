@@ -57,7 +57,7 @@ def in_r(call, table, folder):
         return None
     table.to_csv(path := folder / "long.csv")
     script = SCRIPT.format(package=call.partition("::")[0], path=path.as_posix(), call=call)
-    seconds = subprocess.run(["Rscript", "-"], input=script, text=True, capture_output=True).stdout
+    seconds = subprocess.check_output(["Rscript", "-"], input=script, text=True)
     return float(seconds) if seconds else None
 
 
