@@ -183,11 +183,11 @@ def manova(
         raise ValueError("moderate=True is for a batch of alike problems, and cannot take sets")
     check_moderate(moderate, source.shape, study.subjects)
     between = study.between(equal_cov=pooled)
-    rows, words = group_rows(between, groups)
+    rows = group_rows(between, groups)[0]
     # All groups at once may span several strata, though each term of `anova` lies in one.
     overall = method if groups is not None or not pooled or has_one_error(between, rows) else "auto"
     options = method, permutations, random.seed_sequence(rng)
-    compare = partial(_compare, between, rows, words, overall, options, moderate)
+    compare = partial(_compare, between, groups, overall, options, moderate)
     if sets is not None:
         ignores_zeros = method == "auto" and study.subjects is None
         return compare_sets(source, sets, compare, between.df if ignores_zeros else None)
@@ -198,29 +198,29 @@ def manova(
 
 def _compare(
     between: Design,
-    rows: np.ndarray,
-    words: str,
+    groups: Any,
     overall: str,
     options: tuple[Any, ...],
     moderate: bool,
     source: Source,
 ) -> ManovaResult:
-    method, attendance = options[0], ""
+    method, attendance, (rows, words) = options[0], "", group_rows(between, groups)
     check_exists(method, source.shape[-1], between.df, len(rows))
 
-    def solve(source: Source, between: Design) -> Any:
+    def solve(source: Source, between: Design, rows: np.ndarray) -> Any:
         return solve_each(source, between, compare_in_strata, [rows], overall, *options[1:])
 
     with computing_on(source.like):
         if batch := read_batch(source, between, method) if moderate else None:
             means, fault = batch.data.means, batch.data.fault
             (outcome,) = batch.tests(None, [working(rows, means)])
-        elif found := unless_missing(source, partial(solve, source, between), itemgetter(2)):
+        elif found := unless_missing(source, partial(solve, source, between, rows), itemgetter(2)):
             means, (outcome,), fault = found
         else:
             (completed, between, _, fault), attendance = complete_variables(source, between)
             source = replace(completed, columns=source.columns)
-            means, (outcome,), later = solve(source, between)
+            rows = group_rows(between, groups)[0]  # at the means of the subjects who are left
+            means, (outcome,), later = solve(source, between, rows)
             fault = first_fault(fault, later)
         response = Data(source, on_device(between, source.like), means, fault)
         return ManovaResult(

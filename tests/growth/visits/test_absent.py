@@ -50,10 +50,11 @@ def test_a_fit_is_that_of_the_others(backend, rng, missing, case):
 def test_a_manova_is_that_of_the_others(rng, method):
     Y, frame, _ = study(rng, 0.0)
     found, expected = (
-        hdsdr.manova(np.stack([Y, 2 * Y])[:, rows], "arm + x", method, data=frame[rows])
+        hdsdr.manova(np.stack([Y, 2 * Y])[:, rows], "arm * x", method, data=frame[rows])
         for rows in (KEPT | True, KEPT)
     )
     assert_allclose(found.anova().pvalue, expected.anova().pvalue, rtol=1e-6)
+    assert_allclose(found.pvalue, expected.pvalue, rtol=1e-6)
     assert_allclose(found.df2, expected.df2)
 
 
