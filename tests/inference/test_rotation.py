@@ -236,6 +236,25 @@ def test_a_group_of_three_with_its_own_slope_may_be_the_noisy_one(rng):
     assert np.mean(table.pvalue[table.term == "a:x"] < 0.05) < 0.08
 
 
+def test_tiny_groups_do_not_blunt_an_adjusted_test_either(rng):
+    labels = labels_of((1, 2, 3, 10))
+    Y = rng.normal(size=(200, 16, 2)) + 2 * (labels == 3)[:, None]
+    assert np.mean(hdsdr.manova(Y, labels, covariates=rng.normal(size=16)).pvalue < 0.05) > 0.8
+
+
+def test_a_covariate_that_marks_one_subject_keeps_the_level(rng):
+    Y, covariates = rng.normal(size=(400, 24, 8)), np.c_[np.arange(24) == 0, rng.normal(size=24)]
+    fit = hdsdr.growth_curve(Y, np.arange(24) % 2, 1, covariates=covariates)
+    assert 0.01 < np.mean(fit.lack_of_fit.pvalue < 0.05) < 0.08
+
+
+def test_levels_with_one_subject_in_every_cell_keep_the_level(rng):
+    a, b = np.divmod(labels_of((1,) * 12 + (4,) * 6), 6)
+    frame = pd.DataFrame({"a": a.astype(str), "b": b.astype(str)})
+    table = hdsdr.manova(rng.normal(size=(400, 36, 8)), "a * b", data=frame).anova()
+    assert (table.pvalue < 0.05).groupby(table.term).mean().max() < 0.08
+
+
 def test_two_groups_that_do_not_vary_give_no_pvalue(rng):
     labels = labels_of((4, 4, 6))
     Y = np.where(labels[:, None] < 2, 0.1 + labels[:, None], rng.normal(size=(14, 5)))

@@ -16,6 +16,7 @@ from hdsdr.inference.rotation.welch import satterthwaite
 BETWEEN_CLASSES = 0.6  # the least share of any contrast that their means must explain
 SLIGHT = 0.005  # of a contrast
 UNSUPPLIED = 0.05
+NEARLY_A_ROW = 0.9  # subjects who lack a whole row could leave the replicates singular
 LENT = 0.25  # of a contrast: so much may rest on a cell that has no residual to give
 
 
@@ -35,19 +36,28 @@ def plans_for(design: Design, contrasts: Array, effort: Effort) -> list[Plan]:
 
 def _scarce(design: Design, contrasts: Array) -> np.ndarray:
     """(h, ·): the contrasts' weights on such cells, or on their subjects."""
-    if design.saturated is None:
-        if not design.classes.borrows or contrasts.shape[0] == 1:
-            return np.empty(0)
-        weights = to_host(design.weights(contrasts))
-        return weights[_lacking(design, sum_squares(weights, -1))[design.cells.codes]].T
-    sizes, loadings = np.bincount(design.saturated), to_host(design.on_cells(contrasts))
-    involved, df = sum_squares(loadings, -2) > ABSENT, sizes - 1
-    return loadings[:, involved & (df**2 < np.median(df[involved].repeat(sizes[involved])))]
+    if design.saturated is not None:
+        loadings = to_host(design.on_cells(contrasts))
+        return loadings[:, _far_smaller(np.bincount(design.saturated), sum_squares(loadings, -2))]
+    may_lack = design.classes.borrows or not to_host(design.one_minus_leverage).all()
+    if not may_lack or contrasts.shape[0] == 1:
+        return np.empty(0)
+    codes, weights = design.cells.codes, to_host(design.weights(contrasts))
+    if (subjects := _lacking(design, shares := sum_squares(weights, -1))).any():
+        subjects |= _far_smaller(np.bincount(codes), np.bincount(codes, shares))[codes]
+    return weights[subjects].T
+
+
+def _far_smaller(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The cells that have a share, and far fewer degrees of freedom than most subjects' cells."""
+    involved, df = shares > ABSENT, sizes - 1
+    return involved & (df**2 < np.median(df[involved].repeat(sizes[involved])))
 
 
 def _lacking(design: Design, shares: np.ndarray) -> np.ndarray:
-    """The cells whose residuals fall well short of their share of even one replicate."""
-    return np.bincount(design.cells.codes, shares - to_host(design.one_minus_leverage)[:, 0]) > LENT
+    """The subjects with a large share and no residual, or in a cell with too few for its share."""
+    codes, room = design.cells.codes, to_host(design.one_minus_leverage)[:, 0]
+    return (np.bincount(codes, shares - room) > LENT)[codes] | ((room == 0) & (shares > LENT))
 
 
 def whole_plan(design: Design, contrasts: Array, effort: Effort) -> Plan:
@@ -134,18 +144,18 @@ def _by_subject(design: Design, shares: np.ndarray, h: int, wanted: int) -> int:
     of one group. But no subject can give them more than its 1 − hᵢ in all, so they are fewer if
     more than a small part of them would have to come from the wrong subjects.
     """
-    if _lacking(design, shares).any():
-        return 0
     room = to_host(design.one_minus_leverage)[:, 0]
+    if _lacking(design, shares).any() or shares[room == 0].sum() > NEARLY_A_ROW:
+        return 0
     involved = (shares > ABSENT) & (room > 0)
     shares, room = shares[involved], room[involved]
     count = min(math.ceil(satterthwaite(shares, room) / (h + 1) - 1e-6), wanted, design.df // h)
     if np.all(count * shares <= room):
         return count
     # The share that the j subjects with the least room cannot supply grows with the count.
-    # Lacking a whole row, they could leave the replicates singular.
     order = np.argsort(room / shares)
     needed, supply = np.cumsum(shares[order]), np.cumsum(room[order])
     excess = needed - UNSUPPLIED * h
-    most = np.min(supply[excess > 0] / excess[excess > 0], initial=np.min((supply + 0.9) / needed))
+    regular = np.min((supply + NEARLY_A_ROW) / needed)
+    most = np.min(supply[excess > 0] / excess[excess > 0], initial=regular)
     return min(count, max(int(most + 1e-6), 1))
