@@ -185,13 +185,15 @@ def skewed(name, z):
         return z / (RNG.chisquare(5, (*z.shape[:-1], 1)) / 5) ** 0.5
     if name == "lognormal":
         return np.exp(z) - np.exp(0.5)
+    if name == "lognormal, σ = 2":
+        return np.exp(2 * z) - np.exp(2)
     return (np.exp(z) * (RNG.random(z.shape) < 0.3)) - 0.3 * np.exp(0.5)  # 70% zeros
 
 
 def nonnormal():
     """Rejections at 5%, for p of 1, 6 and 100, independent or AR(1)."""
     designs = [(10, 10), (10, 30), (3, 50), (8,) * 5, (60, 60)]
-    for name, sizes in product(("t₅", "lognormal"), designs):
+    for name, sizes in [*product(("t₅", "lognormal"), designs), ("lognormal, σ = 2", (10, 10))]:
         labels, found = labels_of(sizes), defaultdict(list)
         for p, sigma in [(1, "ar1"), *product((6, 100), ("identity", "ar1"))]:
             count = round(SCALE * (6000 if p < 10 else 1500))

@@ -72,6 +72,15 @@ def test_whitening_is_that_of_plain_formulas(rng, p, own_units):
     assert_allclose(left.ravel(), 1 - leverages, atol=1e-5)
 
 
+@pytest.mark.parametrize("far", [10, 30, -30, 300])
+def test_one_subject_far_out_does_not_undo_a_strong_effect(rng, far):
+    labels, Y = labels_of((30, 30)), rng.normal(size=(20, 60, 20))
+    Y[:, 30:, :4] += 3
+    Y[:, 0] += far
+    assert hdsdr.manova(Y, labels).pvalue.max() < 1e-6
+    assert hdsdr.growth_curve(Y, labels, "visits").test().pvalue.max() < 1e-6
+
+
 def test_the_level_of_a_fit_holds(rng):
     labels = labels_of((10, 30))
     Y = lognormal(rng, 1500, 40, 6) * (2 - labels[:, None])

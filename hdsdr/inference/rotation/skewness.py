@@ -22,6 +22,7 @@ from hdsdr.inference.rotation.scale_bias import scale_bias
 UNSEEN = 2  # a few principal axes show only part of it, and no jackknife helps them
 FARTHEST, MOST_SHIFT = 3.0, 1.0  # of t and of a score: the data say little of their spread far off
 MOST_HIDDEN = 0.3  # of the log of a spread: a tiny group can seem to be far off
+MOST_BIAS = 1.0  # more comes of one gross outlier, which would then hide any effect
 SLIGHT = 0.05  # in standard deviations of the statistic: a smaller bias is not worth a pass
 CLEAR = 20  # n times the squared skewness, which normal data seldom reach
 
@@ -120,8 +121,8 @@ class Skewness:
         in_scale = plan.in_scale(self.design, to_host(sum_squares(weights, -1)), paired=paired)
         in_scale = working(in_scale[:, None], weights)
         bias = scale_bias(*self.scaled, self.design, weights, in_scale, contrasts, self.variances)
-        bias = bias[..., None]
-        return rows * (1 + xp.where(matters & (bias > 0), bias, 0.0))[..., None, None] ** -0.5
+        bias = xp.where(matters, xp.clip(bias[..., None], 0.0, MOST_BIAS), 0.0)
+        return rows * (1 + bias)[..., None, None] ** -0.5
 
 
 def class_powers(rows: Array, codes: np.ndarray, count: int) -> tuple[Array, Array]:

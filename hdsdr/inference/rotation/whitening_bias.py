@@ -23,6 +23,8 @@ from hdsdr.design.between import Design, group_sums
 from hdsdr.inference.rotation.ridges import both_ridges
 from hdsdr.linear.leverage import remainder
 
+MOST_GROWTH = 3.0  # of a subject's terms; or one that lies far out could undo any effect
+
 
 class Whitening(NamedTuple):
     """That of the middle ridge, by all residuals."""
@@ -62,9 +64,8 @@ class Whitening(NamedTuple):
         sums, sizes = (
             group_sums(x, classes.codes[:, None], classes.count) for x in (left, xp.sign(left))
         )
-        excess = finite_or_zero(1 - pick(sums / sizes, classes.codes, axis=-2) / left)
-        others = products - weights * (
-            1 - left[..., None, :, :]
-        )  # less the subject's own part of z
+        growth = pick(sums / sizes, classes.codes, axis=-2) / left
+        excess = xp.where(left > 0, 1 - xp.clip(growth, None, MOST_GROWTH), 0.0)
+        others = products - weights * (1 - left[..., None, :, :])  # less its own part of z
         bias = 2 * xp.sum(excess[..., None, :, :] * weights * others, axis=(-2, -1))
         return finite_or_zero(bias / (2 * squared_norm(products) / left.shape[-2]) ** 0.5)
