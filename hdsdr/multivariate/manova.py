@@ -183,9 +183,9 @@ def manova(
         raise ValueError("moderate=True is for a batch of alike problems, and cannot take sets")
     check_moderate(moderate, source.shape, study.subjects)
     between = study.between(equal_cov=pooled)
-    rows = group_rows(between, groups)[0]
     # All groups at once may span several strata, though each term of `anova` lies in one.
-    overall = method if groups is not None or not pooled or has_one_error(between, rows) else "auto"
+    mixed = groups is None and pooled and not has_one_error(between, group_rows(between, None)[0])
+    overall = "auto" if mixed else method
     options = method, permutations, random.seed_sequence(rng)
     compare = partial(_compare, between, groups, overall, options, moderate)
     if sets is not None:

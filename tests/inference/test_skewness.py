@@ -12,7 +12,7 @@ from hdsdr.design.between import build_design
 from hdsdr.inference.rotation import Rotations
 from hdsdr.inference.rotation.scale_bias import scale_bias
 from hdsdr.linear.batches import solve_each
-from tests.helpers import labels_of
+from tests.helpers import correlated, labels_of
 
 
 def lognormal(rng, *shape):
@@ -37,15 +37,15 @@ def test_the_level_holds_where_each_group_is_the_wider_in_half_the_variables(rng
 
 @pytest.mark.parametrize(("size", "p", "count"), [(30, 100, 200), (30, 20, 600), (80, 80, 100)])
 def test_the_level_holds_where_correlated_variables_take_turns_to_be_wider(rng, size, p, count):
-    labels, root = labels_of((size, size)), np.linalg.cholesky(covariance("ar1", p))
-    Y = np.exp(rng.normal(size=(count, 2 * size, p)) @ root.T) - np.exp(0.5)
+    labels = labels_of((size, size))
+    Y = np.exp(correlated(rng, (count, 2 * size), covariance("ar1", p))) - np.exp(0.5)
     Y *= 1 + (labels[:, None] == np.arange(p) % 2)
     assert np.mean(hdsdr.manova(Y, labels).pvalue < 0.05) <= 0.08
 
 
 def test_a_change_that_only_whitening_shows_is_still_found(rng):
-    labels, root = labels_of((30, 30)), np.linalg.cholesky(covariance("ar1", 20))
-    logs = rng.normal(size=(100, 60, 20)) @ root.T + 0.3 * (labels[:, None] == np.arange(20) % 2)
+    labels, logs = labels_of((30, 30)), correlated(rng, (100, 60), covariance("ar1", 20))
+    logs += 0.3 * (labels[:, None] == np.arange(20) % 2)
     assert np.mean(hdsdr.manova(np.exp(logs), labels).pvalue < 0.05) > 0.9
     assert np.mean(hdsdr.manova(np.exp(logs), labels, "f_unequal").pvalue < 0.05) < 0.5
 

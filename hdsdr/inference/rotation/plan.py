@@ -6,15 +6,10 @@ import numpy as np
 
 from hdsdr.backend.arrays import TINY, Array, to_host
 from hdsdr.design.between import Design
+from hdsdr.design.divisions import Division
 from hdsdr.inference.rotation.effort import ABSENT, LIGHTEST, Cells
 from hdsdr.inference.rotation.patterns import Draw
-from hdsdr.inference.rotation.replicates import (
-    ByCell,
-    ByClass,
-    BySubject,
-    Partition,
-    Replicates,
-)
+from hdsdr.inference.rotation.replicates import ByCell, ByClass, BySubject, Replicates
 from hdsdr.inference.rotation.welch import satterthwaite
 
 
@@ -32,19 +27,19 @@ class Plan(NamedTuple):
     parts: Cells | None = None
     most_variables: int = 0
     """Up to so many, the cells' covariances take the place of the replicates."""
-    partition: Partition | None = None
+    division: Division | None = None
     """Whose classes the `cells` are, if not the design's own."""
 
     @property
     def by_cell(self) -> bool:
         """Whether the `cells` are the design's, and so the `parts` too."""
-        return self.cells is not None and self.partition is None
+        return self.cells is not None and self.division is None
 
     def replicates(self, design: Design, draw: Draw) -> Replicates:
         if self.cells is None:
             return BySubject(design, self.contrasts[0, ...], draw)
-        if self.partition:
-            return ByClass(design, self.partition, self.cells, self.loadings, draw)
+        if self.division:
+            return ByClass(design, self.division, self.cells, self.loadings, draw)
         assert design.saturated is not None
         return ByCell(design.saturated, self.cells, self.loadings, draw)
 
@@ -54,9 +49,9 @@ class Plan(NamedTuple):
         if not paired:
             weights = shares * satterthwaite(shares, room + TINY) / shares.sum()
             return np.maximum(weights, LIGHTEST * weights.max()) * (shares > ABSENT)
-        if self.cells is None or (self.partition and not self.partition.spares):
+        if self.cells is None or (self.division and not self.division.shares_effects):
             return self.copies * shares
-        codes = self.partition.codes if self.partition else design.saturated
+        codes = self.division.codes if self.division else design.saturated
         assert codes is not None
         used = self.copies / np.bincount(codes)[codes] * np.isin(codes, self.cells)
         return self.copies * shares + np.maximum(room - used, 0)

@@ -10,7 +10,6 @@ from hdsdr.design.between import Design
 from hdsdr.design.divisions import Division
 from hdsdr.inference.rotation.effort import ABSENT, FEW_DF, MOST_VALUES, Cells, Effort
 from hdsdr.inference.rotation.plan import Plan
-from hdsdr.inference.rotation.replicates import Partition
 from hdsdr.inference.rotation.welch import satterthwaite
 
 BETWEEN_CLASSES = 0.6  # the least share of any contrast that their means must explain
@@ -118,8 +117,8 @@ def _by_class(
     sums = np.array([np.bincount(codes, x)[cells] for x in weights.T])
     if np.linalg.eigvalsh(gram((sums / sizes[cells] ** 0.5).T))[0] < BETWEEN_CLASSES:
         return None
-    bases, ranks = division.bases
-    if too_few(df := least - (fitted := int(ranks[cells].max()))):
+    _, ranks = division.bases
+    if too_few(df := least - int(ranks[cells].max())):
         return None
     # Each class keeps its share, in the direction of its mean weight.
     sums = sums if len(sums) > 1 else np.ones_like(sums)
@@ -130,11 +129,10 @@ def _by_class(
     # each other but not with the contrast. Few rows, and none to spare, keep that harmless.
     spares = division.shares_effects
     copies = math.ceil(effort.by_cell(df + 1) / (1 if spares else 2))
-    partition = Partition(codes, working(bases[:, :fitted], loadings), spares)
     if plan.parts and not spares:  # such spread costs Welch's form df too, however even the weights
         most = int(effort.most_variables(design, plan.parts, len(sums), uneven=1.0)[0])
         plan = plan._replace(most_variables=most)
-    return plan._replace(copies=copies, cells=cells[None], loadings=loadings, partition=partition)
+    return plan._replace(copies=copies, cells=cells[None], loadings=loadings, division=division)
 
 
 def _by_subject(design: Design, shares: np.ndarray, h: int, wanted: int) -> int:

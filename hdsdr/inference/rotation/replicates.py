@@ -5,7 +5,6 @@ The contrast ∑ cᵢ yᵢ has the replicates ∑ sⱼᵢ cᵢ rᵢ, for orthono
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from hdsdr.backend.arrays import (
 )
 from hdsdr.backend.kernels import eigh, gram, inverse_root, matmul, sum_squares
 from hdsdr.design.between import Design
+from hdsdr.design.divisions import Division
 from hdsdr.inference.rotation.patterns import Draw, Patterns, dealt, folds_for, rows_at
 from hdsdr.inference.rotation.shuffling import inverse_order, positions_by_cell, tiers_of
 from hdsdr.linalg.symmetric import spectral_pinv
@@ -87,15 +87,6 @@ class ByCell(Replicates):
         return replicates, xp.reshape(rows, (*lead, -1, p))
 
 
-class Partition(NamedTuple):
-    """Sets of subjects, each of which may have its own Σ, but no mean of its own."""
-
-    codes: np.ndarray
-    bases: Array
-    """(n, r): each class's rows hold orthonormal columns that span its rows of the design."""
-    spares: bool
-
-
 class ByClass(ByCell):
     """For a contrast of classes, such as the arms of a trial, that is adjusted for other terms.
 
@@ -103,11 +94,13 @@ class ByClass(ByCell):
     """
 
     def __init__(
-        self, design: Design, classes: Partition, cells: np.ndarray, loadings: Array, draw: Draw
+        self, design: Design, classes: Division, cells: np.ndarray, loadings: Array, draw: Draw
     ) -> None:
-        super().__init__(classes.codes, cells, loadings, draw, classes.bases.shape[-1])
-        self.spare = (draw.spares and classes.spares) * (design.df - cells.shape[1] * self.count)
-        span, weights = classes.bases, self.patterns.weights
+        bases, ranks = classes.bases
+        span = working(bases[:, : ranks[cells].max()], loadings)
+        super().__init__(classes.codes, cells, loadings, draw, span.shape[-1])
+        spares, weights = draw.spares and classes.shares_effects, self.patterns.weights
+        self.spare = spares * (design.df - cells.shape[1] * self.count)
         xp, (*lead, _), k = namespace(span), weights.shape, span.shape[-1]
         weights = xp.reshape(weights, (*lead, self.patterns.pairings, -1))
         columns = xp.broadcast_to(span[:, None, :], (*weights.shape[:-1], k))

@@ -15,7 +15,6 @@ from hdsdr.backend.kernels import (
     invert_lower,
     log_determinant,
     lower_gram,
-    matmul,
     squared_norm,
 )
 from hdsdr.blocks import Matrix
@@ -34,6 +33,8 @@ class Whitening(NamedTuple):
     """Of their short-side Gram matrix plus the ridge."""
     left: Array
     """(..., n, 1): the share of each residual that the others do not explain."""
+    excess: Array
+    """1 less the growth of each subject's terms on leaving it out, beside that in its class."""
 
     @classmethod
     def of(
@@ -52,20 +53,19 @@ class Whitening(NamedTuple):
         whitener = invert_lower(factor, overwrite=True) * units
         inverse = lower_gram(whitener)
         left = finite_or_zero(remainder(residuals, design, whitener, ridge) / room)
-        return cls(design, inverse, left)
+        codes, count = design.classes.codes, design.classes.count
+        sums, sizes = (group_sums(x, codes[:, None], count) for x in (left, xp.sign(left)))
+        growth = xp.clip(pick(sums / sizes, codes, axis=-2) / left, None, MOST_GROWTH)
+        return cls(design, inverse, left, xp.where(left > 0, 1 - growth, 0.0))
 
     def shift(self, contrasts: Array, products: Array) -> Array:
         """(..., tests): the bias in standard deviations, for (tests, h, k) orthonormal contrasts.
 
         `products` are the (..., tests, n, h) rᵢ′M z.
         """
-        xp, design, left = namespace(products), self.design, self.left
-        classes, weights = design.classes, matmul(design.orthonormal, contrasts.mT)
-        sums, sizes = (
-            group_sums(x, classes.codes[:, None], classes.count) for x in (left, xp.sign(left))
-        )
-        growth = pick(sums / sizes, classes.codes, axis=-2) / left
-        excess = xp.where(left > 0, 1 - xp.clip(growth, None, MOST_GROWTH), 0.0)
+        xp, (design, _, left, excess), (tests, h, k) = namespace(products), self, contrasts.shape
+        weights = design.weights(xp.reshape(contrasts, (-1, k)))
+        weights = xp.moveaxis(xp.reshape(weights, (-1, tests, h)), 1, 0)
         others = products - weights * (1 - left[..., None, :, :])  # less its own part of z
         bias = 2 * xp.sum(excess[..., None, :, :] * weights * others, axis=(-2, -1))
         return finite_or_zero(bias / (2 * squared_norm(products) / left.shape[-2]) ** 0.5)
